@@ -1,0 +1,41 @@
+"""Multi-instance learning by selecting reliable instances (MIL-SRI), in JAX.
+
+Names load on first use, so importing the package costs nothing and changes no setting.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "core.bags": ["Bags"],
+    "core.checks": ["ConvergenceError", "ConvergenceWarning"],
+    "core.features": ["aligned_empty"],
+    "core.loop": ["StopReason"],
+    "core.scores": ["bag_scores", "best_shots", "shot_scores"],
+    "core.selection": ["ShotKind", "select"],
+    "core.svm": ["SVM", "solve_svm"],
+    "data.dataset": ["Dataset"],
+    "data.generated": ["med_like"],
+    "methods.milsri": ["Fit", "fit"],
+    "methods.settings": ["Settings"],
+    "methods.sweep": ["Sweep", "grid", "sweep"],
+    "pipeline.detector": ["Detector"],
+    "pipeline.evaluation": ["evaluate", "cross_validate"],
+    "pipeline.loading": ["load"],
+    "pipeline.predictions": ["Predictions"],
+    "pipeline.training": ["train"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,109 @@
+"""Checks at the public boundary. Traced values pass unchecked; there, failure is a value."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+SMALLEST_TOL = 1e-5  # what float32 can still certify
+_USABLE_GAP = 1e-2
+
+
+class ConvergenceError(ValueError):
+    """The solver could not show that its model is near the optimum."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The model is within 1% of the optimum, but not within `tol`."""
+
+
+def concrete(value: Any) -> np.ndarray | None:
+    """`value` on the host, or None while it is being traced."""
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+        return None
+    return np.asarray(value)
+
+
+def as_array(value: Any, dtype: Any) -> Any:
+    """Converts on the host where it can, since each eager JAX operation is a compilation."""
+    host = concrete(value)
+    return jax.numpy.asarray(value, dtype) if host is None else host.astype(dtype)
+
+
+def require(
+    name: str, value: Any, expected: str, holds: Callable[[np.ndarray], Any], where: Any = True
+) -> None:
+    """Raises unless every entry of `value` is a finite number for which `holds`."""
+    values = concrete(value)
+    if values is None:
+        return
+    if not np.can_cast(values.dtype, np.float64, "same_kind"):
+        raise ValueError(f"{name} must be {expected}, but holds values of type {values.dtype}.")
+    good = np.isfinite(values) & holds(values) | np.logical_not(where)
+    if not good.all():
+        place = np.unravel_index(np.argmin(good), good.shape)
+        index = f"[{', '.join(map(str, place))}]" if place else ""
+        raise ValueError(f"{name} must be {expected}, but {name}{index} is {values[place]}.")
+
+
+def finite(name: str, value: Any) -> None:
+    require(name, value, "finite", lambda _: True)
+
+
+def positive(name: str, value: Any) -> None:
+    require(name, value, "positive and finite", lambda v: v > 0)
+
+
+def non_negative(name: str, value: Any) -> None:
+    require(name, value, "finite and at least 0", lambda v: v >= 0)
+
+
+def fraction(name: str, value: Any) -> None:
+    require(name, value, "between 0 and 1", lambda v: (v >= 0) & (v <= 1))
+
+
+def count(name: str, value: Any) -> None:
+    require(name, value, "a whole number, 1 or more", lambda v: (v >= 1) & (v % 1 == 0))
+
+
+def tolerance(tol: Any, dtype: Any) -> None:
+    smallest = SMALLEST_TOL if dtype == np.float32 else 1e-12
+    expected = f"from {smallest:g} to 1 in {np.dtype(dtype)}"
+    require("tol", tol, expected, lambda v: (v >= 0.999 * smallest) & (v <= 1))
+
+
+def shape(name: str, value: Any, *allowed: tuple[int, ...]) -> None:
+    if jax.numpy.shape(value) not in allowed:
+        options = " or ".join(str(list(option)) for option in dict.fromkeys(allowed))
+        raise ValueError(f"{name} has shape {list(jax.numpy.shape(value))}; expected {options}.")
+
+
+def both_classes(signs: Any, unit: str, lane: str) -> None:
+    """`signs` is [lanes, N], with 0 for what is left out."""
+    signs = concrete(signs)
+    if signs is None:
+        return
+    for kind, present in (("positive", (signs > 0).any(1)), ("negative", (signs < 0).any(1))):
+        if not present.all():
+            where = f" for {lane} {np.argmin(present)}" if len(signs) > 1 else ""
+            raise ValueError(
+                f"There is no {kind} {unit} to train on{where}; both classes are needed. "
+                "A label counts as positive when it is above 0."
+            )
+
+
+def converged(gap: Any, tol: Any) -> None:
+    """Warns of a near miss, and raises when the model may be far from the optimum."""
+    gap, tol = concrete(gap), concrete(tol)
+    if gap is None or tol is None or np.all(gap <= tol):
+        return
+    message = (
+        f"The solver stopped at a relative duality gap of {gap.max():.2g}, above tol = {tol:.2g}. "
+        "This happens when features are huge, far from zero or on very different scales, or when "
+        "C is very large. Standardise the features, or lower C."
+    )
+    if not np.all(gap <= np.maximum(tol, _USABLE_GAP)):
+        raise ConvergenceError(message)
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)

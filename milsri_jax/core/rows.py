@@ -1,0 +1,134 @@
+"""Products with a feature matrix that is centred and scaled as it is read, and never copied."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+Carry = TypeVar("Carry")
+
+_CHUNK_VALUES = 2**22  # 16 MB of float32, which stays in a CPU's last-level cache
+_CENTRE_SAMPLE = 512
+
+
+def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+    """A matrix product at full precision; accelerators would round float32 inputs by default."""
+    # A lone row or column is doubled: some versions of XLA's CPU back end give it a naive loop.
+    rows, columns = a.shape[0], b.shape[1]
+    a = jnp.vstack([a, a]) if rows == 1 else a
+    b = jnp.vstack([b.T, b.T]).T if columns == 1 else b
+    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)[:rows, :columns]
+
+
+def compute_dtype(features: jax.Array) -> jnp.dtype:
+    """float32, or float64 for float64 features."""
+    return jnp.promote_types(features.dtype, jnp.float32)
+
+
+class Rows(NamedTuple):
+    """The matrix (x - centre) * scale."""
+
+    x: jax.Array  # [R, D], in any floating type
+    centre: jax.Array  # [D]
+    scale: jax.Array  # [D]
+
+    def take(self, index: jax.Array) -> jax.Array:
+        """Rows `index`, less the centre. The scale is cheaper to apply on the other factor."""
+        return self.x.at[index].get(mode="clip").astype(self.centre.dtype) - self.centre
+
+    def fold_chunks(
+        self, visit: Callable[[Carry, jax.Array, jax.Array], Carry], init: Carry
+    ) -> Carry:
+        """Calls `visit(carry, first row, centred chunk)` over all rows; chunks may overlap."""
+        count, dim = self.x.shape
+        chunks = -(-count // max(1, _CHUNK_VALUES // dim))
+        size = -(-count // chunks)
+
+        def step(i: jax.Array, carry: Carry) -> Carry:
+            start = jnp.minimum(i * size, count - size)
+            chunk = lax.dynamic_slice_in_dim(self.x, start, size).astype(self.centre.dtype)
+            return visit(carry, start, chunk - self.centre)
+
+        return lax.fori_loop(0, chunks, step, init)
+
+    def fold_marked(
+        self,
+        visit: Callable[[Carry, jax.Array, jax.Array], Carry],
+        init: Carry,
+        marked: jax.Array,  # [R] bool
+        size: int = 128,
+    ) -> Carry:
+        """Calls `visit(carry, index, centred rows)` over the marked rows; padding has index R."""
+        size = min(size, len(marked))
+        index, count = compact(marked, size)
+
+        def step(i: jax.Array, carry: Carry) -> Carry:
+            block = lax.dynamic_slice_in_dim(index, i * size, size)
+            return visit(carry, block, self.take(block))
+
+        return lax.fori_loop(0, -(-count // size), step, init)
+
+    def squared_norms(self) -> jax.Array:  # [R]
+        def visit(norms: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
+            part = jnp.sum((chunk * self.scale) ** 2, axis=1)
+            return lax.dynamic_update_slice_in_dim(norms, part, start, 0)
+
+        return self.fold_chunks(visit, jnp.zeros(len(self.x), self.centre.dtype))
+
+    def score(self, w: jax.Array) -> jax.Array:  # [K, D] -> [R, K]
+        return self.score_groups(w[None], jnp.ones(1, bool))[0]
+
+    def score_groups(self, w: jax.Array, wanted: jax.Array) -> jax.Array:
+        """[G, K, D] -> [G, R, K] in one pass over x. Groups that are not `wanted` cost nothing."""
+        groups, lanes, _ = w.shape
+        w = w * self.scale
+        order, count = compact(wanted) if groups > 1 else (jnp.zeros(1, int), 1)
+
+        def visit(scores: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
+            def one_group(i: jax.Array, scores: jax.Array) -> jax.Array:
+                group = order[i].astype(start.dtype)
+                part = matmul(chunk, w[group].T)[None]
+                return lax.dynamic_update_slice(scores, part, (group, start, 0 * start))
+
+            return lax.fori_loop(0, count, one_group, scores)
+
+        return self.fold_chunks(visit, jnp.zeros((groups, len(self.x), lanes), w.dtype))
+
+    def combine(self, coefficients: jax.Array) -> jax.Array:  # [R, K] -> [K, D]
+        """Sums of rows, reading only those with a coefficient."""
+
+        def visit(total: jax.Array, index: jax.Array, block: jax.Array) -> jax.Array:
+            return total + matmul(take_or_zero(coefficients, index).T, block)
+
+        zero = jnp.zeros((coefficients.shape[1], self.x.shape[1]), self.centre.dtype)
+        return self.fold_marked(visit, zero, jnp.any(coefficients != 0, axis=1)) * self.scale
+
+
+def centred(x: jax.Array, used: jax.Array) -> Rows:
+    """`x` about the mean of a sample of its used rows.
+
+    With a free bias any centre gives the same SVM; a good one only makes it better conditioned.
+    """
+    dtype = compute_dtype(x)
+    index, count = compact(used)
+    size = min(_CENTRE_SAMPLE, len(x))
+    picks = (jnp.arange(size) * (count / size)).astype(int)
+    sample = x.at[index[picks]].get(mode="clip").astype(dtype)
+    # Averaging differences leaves a constant column exactly zero once centred.
+    centre = sample[0] + jnp.mean(sample - sample[0], axis=0)
+    return Rows(x, centre, jnp.ones_like(centre))
+
+
+def compact(marked: jax.Array, spare: int = 0) -> tuple[jax.Array, jax.Array]:
+    """The positions of the N marks' True entries, padded with N to N + `spare`, and their count."""
+    size = len(marked)
+    seen = jnp.cumsum(marked, dtype=jnp.int32)
+    slots = jnp.where(marked, seen - 1, size + spare)
+    padded = jnp.full(size + spare, size, jnp.int32)
+    return padded.at[slots].set(jnp.arange(size, dtype=jnp.int32), mode="drop"), seen[-1]
+
+
+def take_or_zero(values: jax.Array, index: jax.Array) -> jax.Array:
+    return values.at[index].get(mode="fill", fill_value=0, wrap_negative_indices=False)

@@ -1,0 +1,1 @@
+"""The rules, and the search over their settings."""
