@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 SMALLEST_TOL = 1e-5  # what float32 can still certify
-_USABLE_GAP = 1e-2
+USABLE_GAP = 1e-2
 
 
 class ConvergenceError(ValueError):
@@ -68,6 +68,10 @@ def count(name: str, value: Any) -> None:
     require(name, value, "a whole number, 1 or more", lambda v: (v >= 1) & (v % 1 == 0))
 
 
+def folds(value: Any) -> None:
+    require("folds", value, "a whole number from 2 to 1000", lambda v: np.isin(v, range(2, 1001)))
+
+
 def tolerance(tol: Any, dtype: Any) -> None:
     smallest = SMALLEST_TOL if dtype == np.float32 else 1e-12
     expected = f"from {smallest:g} to 1 in {np.dtype(dtype)}"
@@ -104,6 +108,6 @@ def converged(gap: Any, tol: Any) -> None:
         "This happens when features are huge, far from zero or on very different scales, or when "
         "C is very large. Standardise the features, or lower C."
     )
-    if not np.all(gap <= np.maximum(tol, _USABLE_GAP)):
+    if not np.all(gap <= np.maximum(tol, USABLE_GAP)):
         raise ConvergenceError(message)
     warnings.warn(message, ConvergenceWarning, stacklevel=3)

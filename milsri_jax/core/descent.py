@@ -13,8 +13,6 @@ from jax import lax
 from milsri_jax.core.dual import Problem, Space, balance, clip_to_box
 from milsri_jax.core.rows import compact, matmul, take_or_zero
 
-_BLOCK = 64
-_DAMPING = 0.7  # the rows of a block are correlated, so their own best steps overshoot together
 _MAX_MOMENTUM = 0.99
 _PENALTY = 0.005  # the augmented Lagrangian's weight, in mean squared norms
 _GAP_REDUCTION = 0.08  # past this, rows outside the working set matter more than those inside
@@ -104,6 +102,14 @@ def descend(
     return lax.while_loop(worthwhile, sweep, run).iterate
 
 
+def _block(lanes: int) -> tuple[int, float]:
+    """Rows in a block, and the share of its own best step that each takes.
+
+    Rows are correlated, so together they overshoot; but wider products need taller blocks.
+    """
+    return (64, 0.7) if lanes == 1 else (128, 0.55)
+
+
 def _band(iterate: Iterate) -> jax.Array:
     """How near the margin a resting row must be to stay; the model moves less as it settles."""
     return jnp.clip(0.3 * jnp.sqrt(jnp.abs(iterate.estimate)), 0.015, 0.08)
@@ -131,7 +137,8 @@ def _sweep(
     """Steps once on every row of the working set, and keeps those that can still move."""
     count, lanes = problem.limit.shape
     scale = space.rows.scale
-    size = min(_BLOCK, count)
+    size, damping = _block(lanes)
+    size = min(size, count)
     blocks = -(-working.count // size)
     momentum = jnp.minimum(before.streak / (before.streak + 3), _MAX_MOMENTUM)
     band = _band(before)
@@ -149,7 +156,7 @@ def _sweep(
         curvature = take_or_zero(space.squared_norms, index)[:, None] + rho
 
         residual = target - matmul(x, (iterate.w * scale).T) - iterate.b
-        goal = clip_to_box(beta + _DAMPING * residual / curvature, limit)
+        goal = clip_to_box(beta + damping * residual / curvature, limit)
         move = jnp.where(live, goal - beta, 0)
         push = jnp.where(live, clip_to_box(goal + momentum * (goal - last), limit) - goal, 0)
         w_move, w_push = jnp.split(matmul(jnp.hstack([move, push]).T, x) * scale, 2)

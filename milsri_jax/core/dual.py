@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from milsri_jax.core.rows import Rows, centred
+from milsri_jax.core.rows import Rows, sample_mean, unscaled
 
 _STRETCH_BISECTIONS = 7
 
@@ -28,12 +28,12 @@ class Space(NamedTuple):
 
 def space_about_origin(x: jax.Array, used: jax.Array) -> Space:
     """The space for a model that will be applied to `x` as it is, with `bias_about_origin`."""
-    rows = centred(x, used)
+    rows = unscaled(x, sample_mean(x, used))
     return Space(rows, rows.squared_norms(), rows.centre)
 
 
-def bias_about_origin(space: Space, w: jax.Array, b: jax.Array) -> jax.Array:
-    return b - jnp.sum(w * space.bias_shift, -1)
+def bias_about_origin(bias_shift: Any, w: Any, b: Any) -> Any:
+    return b - (w * bias_shift).sum(-1)
 
 
 class Problem(NamedTuple):

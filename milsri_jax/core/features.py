@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core import checks
-from milsri_jax.core.rows import Rows, compute_dtype
+from milsri_jax.core.rows import unscaled
 
 _ALIGNMENT = 64
 
@@ -45,15 +45,9 @@ def to_device(x: Any, axes: tuple[str, ...] = ("shots", "features")) -> jax.Arra
     return jax.device_put(x)
 
 
-@jax.jit
-def _squared_norms(x: jax.Array) -> jax.Array:
-    zero = jnp.zeros(x.shape[1], compute_dtype(x))
-    return Rows(x, zero, zero + 1).squared_norms()
-
-
 def first_fault(x: jax.Array) -> tuple[int, str] | None:
     """The first row that no model can use and what is wrong with it, if `x` is concrete."""
-    norms = checks.concrete(_squared_norms(x))
+    norms = checks.concrete(unscaled(x).squared_norms())
     if norms is None or np.isfinite(norms).all():
         return None
     row = int(np.argmin(np.isfinite(norms)))

@@ -93,17 +93,17 @@ def first_round(rule: Rule, bags: Bags, lane: Lane) -> Round:
 
 
 def next_round(
-    rule: Rule, bags: Bags, lane: Lane, last: Round, solved: Solution, tol: jax.Array
+    rule: Rule, bags: Bags, lane: Lane, state: Any, last: Problem, solved: Solution, tol: jax.Array
 ) -> Round:
-    """Applies the rule to the solution, without its lane axis, of `last.problem`."""
-    scores = _snap_to_margin(last.problem, solved, tol)
-    proposal = rule.step(bags, lane.labels, lane.settings, last.state, scores)
+    """Applies the rule to the solution, without its lane axis, of the `last` problem."""
+    scores = _snap_to_margin(last, solved, tol)
+    proposal = rule.step(bags, lane.labels, lane.settings, state, scores)
     limit, target = problem = _problem(proposal, lane.C)
     hinge = jnp.sum(jnp.maximum(limit * (target - solved.scores), 0))
     stops = {
         StopReason.FAILED: ~jnp.isfinite(solved.primal + hinge + proposal.penalty),
         StopReason.LOST_CLASS: ~(jnp.any(limit > 0) & jnp.any(limit < 0)),
-        StopReason.REPEATED: jnp.all(limit == last.problem.limit),
+        StopReason.REPEATED: jnp.all(limit == last.limit),
         StopReason.SETTLED: jnp.asarray(proposal.done),
     }
     stop_reason = jnp.int32(StopReason.RUNNING)
@@ -148,7 +148,7 @@ def alternate(rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Arr
 
     def advance(lane: Lane, last: Round, solution: Solution) -> Round:
         solved = jax.tree.map(jnp.squeeze, solution, LANE_AXES)
-        return next_round(rule, bags, lane, last, solved, tol)
+        return next_round(rule, bags, lane, last.state, last.problem, solved, tol)
 
     def step(state: State) -> State:
         last, solution, history, rounds = state
@@ -170,4 +170,4 @@ def alternate(rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Arr
     stop_reason = jnp.where(unfinished, jnp.int32(StopReason.MAX_ROUNDS), last.stop_reason)
     w, b = solution.w[:, 0], solution.b[:, 0]
     last = last._replace(stop_reason=stop_reason)
-    return Outcome(w, bias_about_origin(space, w, b), last, rounds, history)
+    return Outcome(w, bias_about_origin(space.bias_shift, w, b), last, rounds, history)

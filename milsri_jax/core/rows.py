@@ -1,10 +1,11 @@
 """Products with a feature matrix that is centred and scaled as it is read, and never copied."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 Carry = TypeVar("Carry")
@@ -70,6 +71,7 @@ class Rows(NamedTuple):
 
         return lax.fori_loop(0, -(-count // size), step, init)
 
+    @jax.jit
     def squared_norms(self) -> jax.Array:  # [R]
         def visit(norms: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
             part = jnp.sum((chunk * self.scale) ** 2, axis=1)
@@ -106,8 +108,9 @@ class Rows(NamedTuple):
         return self.fold_marked(visit, zero, jnp.any(coefficients != 0, axis=1)) * self.scale
 
 
-def centred(x: jax.Array, used: jax.Array) -> Rows:
-    """`x` about the mean of a sample of its used rows.
+@jax.jit
+def sample_mean(x: jax.Array, used: jax.Array) -> jax.Array:
+    """The mean of a sample of the used rows, to centre on.
 
     With a free bias any centre gives the same SVM; a good one only makes it better conditioned.
     """
@@ -117,8 +120,12 @@ def centred(x: jax.Array, used: jax.Array) -> Rows:
     picks = (jnp.arange(size) * (count / size)).astype(int)
     sample = x.at[index[picks]].get(mode="clip").astype(dtype)
     # Averaging differences leaves a constant column exactly zero once centred.
-    centre = sample[0] + jnp.mean(sample - sample[0], axis=0)
-    return Rows(x, centre, jnp.ones_like(centre))
+    return sample[0] + jnp.mean(sample - sample[0], axis=0)
+
+
+def unscaled(x: jax.Array, centre: Any = None) -> Rows:
+    ones = np.ones(x.shape[1], compute_dtype(x))
+    return Rows(x, 0 * ones if centre is None else centre, ones)  # type: ignore[arg-type]
 
 
 def compact(marked: jax.Array, spare: int = 0) -> tuple[jax.Array, jax.Array]:

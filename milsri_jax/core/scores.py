@@ -1,15 +1,14 @@
 """Shot and video scores of linear models."""
 
-import functools
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
-from milsri_jax.core.rows import Rows, compute_dtype, matmul
-from milsri_jax.core.selection import select_rows
+from milsri_jax.core.rows import compute_dtype, matmul, unscaled
 
 
 class Linear(Protocol):
@@ -23,7 +22,7 @@ class Linear(Protocol):
 
 def shot_scores(fit: Linear, bags: Bags) -> jax.Array:  # [..., R]
     """w . x + b for every shot, and -inf on padding."""
-    return _scores(*_model(fit, bags), bags, top=None)
+    return _read(*_model(fit, bags), bags)
 
 
 def bag_scores(fit: Linear, bags: Bags, top: int = 1) -> jax.Array:  # [..., V]
@@ -36,54 +35,65 @@ def bag_scores(fit: Linear, bags: Bags, top: int = 1) -> jax.Array:  # [..., V]
       [3.0]
     """
     checks.count("top", top)
-    return _scores(*_model(fit, bags), bags, top=top)
+    return _read(*_model(fit, bags), bags, pool, (int(top),))
 
 
 def best_shots(fit: Linear, bags: Bags) -> jax.Array:  # [..., V]
     """The position in each video of its best shot, the earliest on ties."""
-    return best_positions(bags, shot_scores(fit, bags))
+    return _read(*_model(fit, bags), bags, best_positions)
 
 
-@jax.jit
-def best_positions(bags: Bags, scores: jax.Array) -> jax.Array:  # [..., R] -> [..., V]
-    by_row = scores.reshape(-1, scores.shape[-1]).T
-    is_best = by_row == bags.max(by_row)[bags.bag_of_row]
-    row = -bags.max(-jnp.where(is_best, jnp.arange(len(by_row))[:, None], len(by_row)))
-    return (row.T - bags.starts).reshape(*scores.shape[:-1], -1)
+def products(x: jax.Array, w: Any, centre: Any = None) -> jax.Array:
+    """(x - centre) w^T, [R, K]."""
+    if centre is None and x.dtype == w.dtype and len(w) > 1:
+        return matmul(x, w.T)
+    return unscaled(x, centre).score(w)  # in chunks, so that x is never widened or centred whole
 
 
-def pool(bags: Bags, scores: jax.Array, top: int) -> jax.Array:  # [R, K] -> [V, K]
-    """The mean of each bag's `top` highest scores, which are -inf on padding."""
-    if top == 1:
+def best_positions(bags: Bags, scores: jax.Array) -> jax.Array:  # [R, K] -> [V, K]
+    is_best = scores == bags.max(scores)[bags.bag_of_row]
+    row = -bags.max(-jnp.where(is_best, jnp.arange(len(scores))[:, None], len(scores)))
+    return row - bags.starts[:, None]
+
+
+def pool(bags: Bags, scores: jax.Array, top: Any) -> jax.Array:  # [R, K] -> [V, K]
+    """The mean of each bag's `top` highest scores. `top` is concrete, and may be per column."""
+    steps = min(int(np.max(top)), bags.max_span)
+    if steps == 1:
         return bags.max(scores)
-    count = jnp.minimum(bags.lengths, top)
+    count = jnp.minimum(bags.lengths[:, None], top).astype(scores.dtype)
+    Carry = tuple[jax.Array, jax.Array, jax.Array]
 
-    def mean_of_best(scores: jax.Array) -> jax.Array:
-        losses = -jax.lax.stop_gradient(scores)
-        best = select_rows(bags, losses, count, -jnp.inf, 0.0, count > 0)
-        return bags.sum(jnp.where(best, scores, 0)) / count
+    def take_next_best(_: jax.Array, carry: Carry) -> Carry:
+        total, missing, ceiling = carry
+        best = bags.max(jnp.where(scores < ceiling[bags.bag_of_row], scores, -jnp.inf))
+        ties = bags.sum((scores == best[bags.bag_of_row]).astype(scores.dtype))
+        taken = jnp.minimum(ties, missing)
+        return total + taken * jnp.where(taken > 0, best, 0), missing - taken, best
 
-    return jax.lax.map(mean_of_best, scores.T).T
+    zero = jnp.zeros((len(bags), scores.shape[1]), scores.dtype)
+    start = zero, zero + count, zero + jnp.inf
+    return jax.lax.fori_loop(0, steps, take_next_best, start)[0] / count
+
+
+def check_width(bags: Bags, dim: int) -> None:
+    if bags.dim != dim:
+        raise ValueError(
+            f"The bags have {bags.dim} features per shot, but the model was trained on {dim}. "
+            "Extract them in the same way as the training videos."
+        )
 
 
 def _model(fit: Linear, bags: Bags) -> tuple[jax.Array, jax.Array]:
     dtype = compute_dtype(bags.features)
     w, b = checks.as_array(fit.w, dtype), checks.as_array(fit.b, dtype)
-    if w.shape[-1] != bags.dim:
-        raise ValueError(
-            f"The bags have {bags.dim} features per shot, but the model was trained on "
-            f"{w.shape[-1]}. Extract them with the same network as the training videos."
-        )
+    check_width(bags, w.shape[-1])
     return w, b
 
 
-@functools.partial(jax.jit, static_argnames="top")
-def _scores(w: jax.Array, b: jax.Array, bags: Bags, top: int | None) -> jax.Array:
-    x, lanes = bags.features, w.reshape(-1, bags.dim)
-    if x.dtype == w.dtype and len(lanes) > 1:
-        products = matmul(x, lanes.T)
-    else:  # in chunks, so that half precision is never widened whole
-        zero = jnp.zeros(bags.dim, w.dtype)
-        products = Rows(x, zero, zero + 1).score(lanes)
-    scores = jnp.where(bags.valid[:, None], products + b.ravel(), -jnp.inf)
-    return (scores if top is None else pool(bags, scores, top)).T.reshape(*w.shape[:-1], -1)
+@jax.jit(static_argnums=(3, 4))
+def _read(w: jax.Array, b: jax.Array, bags: Bags, read_out: Any = None, args: Any = ()) -> jax.Array:
+    scores = products(bags.features, w.reshape(-1, bags.dim)) + b.ravel()
+    scores = jnp.where(bags.valid[:, None], scores, -jnp.inf)
+    result = scores if read_out is None else read_out(bags, scores, *args)
+    return result.T.reshape(*w.shape[:-1], -1)

@@ -113,7 +113,7 @@ def _solve(
     gap = solution.gap.reshape(lanes)
     return SVM(
         w=solution.w.reshape(*lanes, -1),
-        b=bias_about_origin(space, solution.w, solution.b).reshape(lanes),
+        b=bias_about_origin(space.bias_shift, solution.w, solution.b).reshape(lanes),
         alpha=jnp.abs(solution.beta[0].T).reshape(y.shape),
         objective=solution.primal.reshape(lanes),
         gap=gap,

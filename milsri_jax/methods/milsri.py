@@ -16,21 +16,21 @@ from milsri_jax.core.selection import ShotKind, kinds_of, quota, select_rows
 _BY_SIZE = -1  # stands for min_change=None
 
 
-class Settings(NamedTuple):
+class _Settings(NamedTuple):
     lam: jax.Array  # []
     gamma: jax.Array  # []
     share: jax.Array  # [V], the paper's P
     min_change: jax.Array  # []
 
 
-def _init(bags: Bags, labels: jax.Array, settings: Settings) -> Proposal:
+def _init(bags: Bags, labels: jax.Array, settings: _Settings) -> Proposal:
     signs = labels[bags.bag_of_row]
     used = bags.valid & (signs != 0)
     return Proposal(jnp.sum(used, dtype=jnp.int32), signs, used)
 
 
 def _step(
-    bags: Bags, labels: jax.Array, settings: Settings, count: jax.Array, scores: jax.Array
+    bags: Bags, labels: jax.Array, settings: _Settings, count: jax.Array, scores: jax.Array
 ) -> Proposal:
     lam, gamma, share, min_change = settings
     signs, used = labels[bags.bag_of_row], labels != 0
@@ -99,7 +99,7 @@ def make_lane(
     given = C, lam, gamma, p_pos, p_neg, _BY_SIZE if min_change is None else min_change
     C, lam, gamma, p_pos, p_neg, min_change = (checks.as_array(value, dtype) for value in given)
     return Lane(
-        signs, C, Settings(lam, gamma, p_pos * (signs > 0) + p_neg * (signs < 0), min_change)
+        signs, C, _Settings(lam, gamma, p_pos * (signs > 0) + p_neg * (signs < 0), min_change)
     )
 
 

@@ -1,0 +1,1 @@
+"""The `milsri` command: flags in, files out."""

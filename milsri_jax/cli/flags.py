@@ -1,0 +1,83 @@
+"""The commands and their flags. Nothing slow is imported, so that `--help` answers at once."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from absl.flags import argparse_flags
+
+from milsri_jax import __version__
+
+
+def _list_of(kind: Any) -> Any:
+    def parse(text: str) -> list[Any]:
+        return [kind(item.strip()) for item in text.split(",")]
+
+    parse.__name__ = f"list of {kind.__name__}"
+    return parse
+
+
+COLUMN_FLAGS = {
+    "bag_column": (str, "the column that names each row's video"),
+    "label_column": (str, "the column with the video's label"),
+    "ignore_columns": (_list_of(str), "columns to leave out"),
+    "feature_columns": (_list_of(str), "columns that are features, though they look otherwise"),
+}
+TRAINING_FLAGS = {
+    "method": (str, "milsri (default), or sil: one SVM on all shots"),
+    "search": (str, "default; paper: its 64 pairs of lam and gamma; none: only the given settings"),
+    "settings_from": (Path, "a model whose settings take the place of the search"),
+    "folds": (int, "folds of the cross-validation (train: 5; evaluate: 10)"),
+    "seed": (int, "for the folds and the kernel maps (0)"),
+}
+SETTING_FLAGS = {
+    "kernel": (_list_of(str), "linear, rbf, rbf_fourier, intersection or chi2"),
+    "scaling": (_list_of(str), "norm, columns or none"),
+    "sharpness": (_list_of(float), "of the RBF kernel"),
+    "C": (_list_of(float), "the cost of a unit of loss"),
+    "lam": (_list_of(float), "shots with a smaller loss are selected"),
+    "gamma": (_list_of(float), "the reward for spreading the selection over videos"),
+    "p_pos": (_list_of(float), "the least share of a positive video to select"),
+    "p_neg": (_list_of(float), "the least share of a negative video to select"),
+    "rounds": (_list_of(int), "rounds of training"),
+    "top": (_list_of(int), "a video scores the mean of this many best shots"),
+}
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse_flags.ArgumentParser(
+        prog="milsri", description="Learns event detectors from videos that have one label each."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, data: bool = True, training: bool = False) -> Any:
+        own = commands.add_parser(name, help=summary, description=summary, inherited_absl_flags=None)
+        own.add_argument("--json", action="store_true", help="print one JSON object")
+        groups = {}
+        if data:
+            own.add_argument("--data", type=Path, required=True, help="a table, .npz, .mat or folder")
+            own.add_argument("--labels", type=Path, help="a table of each video's labels")
+            own.add_argument("--positive", metavar="NAME", help="keep only this event or class")
+            groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
+        if training:
+            groups["training"] = TRAINING_FLAGS
+            groups["settings: a value fixes one, and a,b,c is searched"] = SETTING_FLAGS
+        for title, flags in groups.items():
+            group = own.add_argument_group(title)
+            for flag, (kind, meaning) in flags.items():
+                group.add_argument(f"--{flag}", type=kind, metavar="X", help=meaning)
+        return own
+
+    demo = command("demo", "Train, predict and evaluate on generated videos.", data=False)
+    demo.add_argument("--out", type=Path, required=True, help="a folder for the results")
+    command("inspect", "Say what was read.")
+    train = command("train", "Choose settings, and fit a detector for each event.", training=True)
+    train.add_argument("--out", type=Path, required=True, help="the model's folder")
+    predict = command("predict", "Rank videos, each with the shot that decided.")
+    predict.add_argument("--model", type=Path, required=True, help="a folder that train wrote")
+    predict.add_argument("--out", type=Path, required=True, help="a CSV of ranked videos")
+    predict.add_argument("--shots", type=Path, help="a CSV of every shot's score")
+    evaluate = command("evaluate", "Cross-validate training, or test a model.", training=True)
+    evaluate.add_argument("--model", type=Path, help="test this model on the data")
+    return parser.parse_args(argv[1:])

@@ -1,0 +1,1 @@
+"""The `Dataset`, one reader per format, and storage that survives a kill."""

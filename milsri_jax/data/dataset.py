@@ -1,0 +1,117 @@
+"""What every reader gives."""
+
+import collections
+from typing import Any
+
+import numpy as np
+
+from milsri_jax.core import checks
+from milsri_jax.core.bags import Bags
+
+DEFAULT_EVENT = "positive"
+
+
+class Dataset:
+    """V videos with their names and labels for E events.
+
+    Args:
+      bags: The features.
+      labels: [V] or [V, E]; those above 0 are positive. None for unlabelled videos.
+      ids: [V] distinct names; "0", "1", ... by default.
+      events: [E] distinct names.
+      use: [V] or [V, E]; False leaves a video out of training and of evaluation.
+      groups: [V] names, such as a camera or a patient. A group stays in one fold.
+      shot_times: [R, 2], each shot's start and end.
+      shot_labels: [R] or [R, E]: 1, 0, or -1 for unknown. Only evaluation reads them.
+      feature_names: [D] names, where the file has them.
+    """
+
+    def __init__(
+        self,
+        bags: Bags,
+        labels: Any = None,
+        *,
+        ids: Any = None,
+        events: Any = None,
+        use: Any = None,
+        groups: Any = None,
+        shot_times: Any = None,
+        shot_labels: Any = None,
+        feature_names: Any = None,
+    ) -> None:
+        videos, rows = len(bags), len(bags.valid)
+        labels = np.zeros((videos, 0)) if labels is None else np.asarray(labels)
+        checks.finite("labels", labels)
+        self.bags = bags
+        self.labels = _per_event("labels", labels, videos, (*labels.shape, 1)[1:2][0]) > 0
+        count = self.labels.shape[1]
+        numbered = [DEFAULT_EVENT] if count == 1 else [f"event_{e}" for e in range(count)]
+        self.events = _names("events", numbered if events is None else events, count)
+        self.ids = _names("ids", range(videos) if ids is None else ids, videos)
+        self.use = _per_event("use", np.ones(videos) if use is None else use, videos, count) != 0
+        self.groups = np.asarray(self.ids if groups is None else groups, str)
+        checks.shape("groups", self.groups, (videos,))
+        self.shot_times = None if shot_times is None else np.asarray(shot_times, float)
+        if self.shot_times is not None:
+            checks.shape("shot_times", self.shot_times, (rows, 2))
+        self.shot_labels = (
+            None if shot_labels is None else _per_event("shot_labels", shot_labels, rows, count)
+        )
+        self.feature_names = (
+            None if feature_names is None else _names("feature_names", feature_names, bags.dim)
+        )
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.summary()})"
+
+    @property
+    def signs(self) -> np.ndarray:
+        """[E, V] of +1, -1, and 0 for left out."""
+        return np.ascontiguousarray(((self.labels * 2 - 1) * self.use).T, np.int8)
+
+    def replace(self, **changes: Any) -> "Dataset":
+        """A copy with other values for some arguments. Features are shared."""
+        return Dataset(**(vars(self) | changes))
+
+    def with_events(self, events: Any) -> "Dataset":
+        """Only these events, matched by name in any letter case."""
+        known = {name.casefold(): column for column, name in enumerate(self.events)}
+        for name in events:
+            if name.casefold() not in known:
+                raise ValueError(
+                    f"The labels have no event {name!r}; they have {', '.join(self.events) or 'none'}."
+                )
+        columns = [known[name.casefold()] for name in events]
+        return self.replace(
+            labels=self.labels[:, columns],
+            events=[self.events[column] for column in columns],
+            use=self.use[:, columns],
+            shot_labels=None if self.shot_labels is None else self.shot_labels[:, columns],
+        )
+
+    def summary(self) -> dict[str, Any]:
+        lengths = np.asarray(self.bags.lengths)
+        return {
+            "bags": len(lengths),
+            "instances": int(lengths.sum()),
+            "dim": self.bags.dim,
+            "shortest_bag": int(lengths.min()),
+            "longest_bag": int(lengths.max()),
+            "groups": len(np.unique(self.groups)),
+            "positives": dict(zip(self.events, (self.signs > 0).sum(1).tolist(), strict=True)),
+        }
+
+
+def _per_event(name: str, values: Any, size: int, events: int) -> np.ndarray:
+    values = np.asarray(values)
+    checks.shape(name, values, (size,), (size, events))
+    return np.broadcast_to(values[:, None] if values.ndim == 1 else values, (size, events))
+
+
+def _names(what: str, names: Any, count: int) -> tuple[str, ...]:
+    names = tuple(map(str, names))
+    if len(names) != count:
+        raise ValueError(f"There are {len(names)} {what}; expected {count}.")
+    if len(set(names)) != count:
+        raise ValueError(f"{collections.Counter(names).most_common(1)[0][0]!r} repeats in {what}.")
+    return names

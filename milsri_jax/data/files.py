@@ -1,0 +1,53 @@
+"""Output files that appear whole or not at all."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from milsri_jax.data.tables import escape
+
+DRAFT_PREFIX = ".draft-"
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft to write, which takes the place of `path` only if the block succeeds."""
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        yield path
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Writes `frame` so that a spreadsheet shows its text as text."""
+    text = frame.select_dtypes("category")
+    safe = {name: text[name].cat.rename_categories(escape) for name in text}
+    frame.assign(**safe).to_csv(path, index=False, lineterminator="\n")
+
+
+def claim_table(path: Path, *headers: str) -> None:
+    """Raises if writing to `path` would destroy anything but an earlier table with such a header."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name a CSV file.")
+    if path.is_file():
+        with path.open("rb") as file:
+            first = file.readline(1000).decode("utf-8-sig", "replace").strip()
+        if first and first not in headers:
+            raise ValueError(f"{path} holds something else, and was left as it is. Name a new file.")

@@ -1,0 +1,90 @@
+"""Reads packed NumPy arrays: an `.npz`, or a folder of `.npy` files, which is memory-mapped."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from milsri_jax.core.bags import Bags
+from milsri_jax.core.features import aligned_empty
+from milsri_jax.data.dataset import Dataset
+
+_OPTIONAL = ("labels", "ids", "events", "use", "groups", "shot_times", "shot_labels")
+_SMALL = ("lengths", "shot_truth", *_OPTIONAL)
+_READ_BYTES = 2**24
+
+
+def read_npz(path: Path) -> Dataset:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            _require_arrays(members)
+            with archive.open(members["features"]) as file:
+                features = _read_aligned(file, archive.getinfo(members["features"]).file_size)
+        with np.load(path) as arrays:
+            return _dataset(features, {name: arrays[name] for name in _SMALL if name in members})
+    except (zipfile.BadZipFile, EOFError) as error:
+        raise ValueError(f"it is damaged, or not an .npz file ({error}).") from None
+
+
+def read_folder(path: Path) -> Dataset:
+    files = {file.stem: file for file in path.glob("*.npy")}
+    _require_arrays(files)
+    small = {name: np.load(files[name]) for name in _SMALL if name in files}
+    return _dataset(np.load(files["features"], mmap_mode="r"), small)
+
+
+def arrays_of(data: Dataset) -> dict[str, np.ndarray]:
+    """What `np.savez` needs to write a file that `read_npz` reads back."""
+    optional = {name: getattr(data, name) for name in _OPTIONAL}
+    arrays = {"features": data.bags.features, "lengths": data.bags.lengths} | optional
+    return {name: np.asarray(array) for name, array in arrays.items() if array is not None}
+
+
+def gather_bags(bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For rows of bags numbered from 0: the order that puts each bag's together, and lengths."""
+    return np.argsort(bag, kind="stable"), np.bincount(bag)
+
+
+def shot_labels_from_events(shown_event: np.ndarray, events: int) -> np.ndarray:
+    """[R] of the event that each shot shows, or -1 for none -> [R, E]."""
+    return (shown_event[:, None] == np.arange(events)).astype(np.int8)
+
+
+def _require_arrays(found: Mapping[str, Any]) -> None:
+    if not {"features", "lengths"} <= set(found):
+        raise ValueError(
+            "it needs the NumPy arrays `features` [shots, dim] and `lengths` [videos], but holds "
+            f"{', '.join(sorted(found)[:8]) or 'none'}."
+        )
+
+
+def _read_aligned(file: IO[bytes], size: int) -> np.ndarray:
+    """Like `np.load`, but into a buffer that JAX will share, so that it is held only once."""
+    old = np.lib.format.read_magic(file) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    shape, fortran_order, dtype = read_header(file)
+    if dtype.hasobject:
+        raise ValueError("`features` is pickled. Save one numeric array of all the shots.")
+    if np.prod(shape, dtype=float) * dtype.itemsize != size - file.tell():
+        raise EOFError(f"`features` does not hold the {shape} values that it declares")
+    array = aligned_empty(shape[::-1] if fortran_order else shape, dtype)
+    buffer = array.reshape(-1).view(np.uint8)
+    for start in range(0, len(buffer), _READ_BYTES):
+        buffer[start : start + _READ_BYTES] = np.frombuffer(file.read(_READ_BYTES), np.uint8)
+    return array.T if fortran_order else array
+
+
+def _dataset(features: np.ndarray, arrays: dict[str, np.ndarray]) -> Dataset:
+    if features.dtype == "V2":  # how NumPy's format stores bfloat16
+        features = features.view(jnp.bfloat16)
+    lengths, ids = arrays.pop("lengths"), arrays.get("ids")
+    names = list(ids) if ids is not None and ids.shape == lengths.shape else None
+    shown_event = arrays.pop("shot_truth", None)
+    data = Dataset(Bags.from_packed(features, lengths, names=names), **arrays)
+    if shown_event is None:
+        return data
+    return data.replace(shot_labels=shot_labels_from_events(shown_event, len(data.events)))

@@ -1,0 +1,177 @@
+"""Cross-validates every setting for several events at once, and refits the winners."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from milsri_jax.core import checks
+from milsri_jax.core.bags import Bags
+from milsri_jax.core.dual import Space
+from milsri_jax.core.loop import Lane, StopReason
+from milsri_jax.core.scores import pool
+from milsri_jax.methods import milsri
+from milsri_jax.methods.kernels import FeatureMap
+from milsri_jax.methods.lanes import Step, drive
+from milsri_jax.methods.settings import Settings
+from milsri_jax.methods.views import Recipe, narrowed, views
+from milsri_jax.metrics.ranking import average_precision, roc_auc
+
+Key = TypeVar("Key")
+
+_MAX_ROUNDS = 50
+TOL = 1e-3
+
+Merit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""(positive [N], held-out scores [..., N], folds [N]) -> [...]; higher is better."""
+
+
+class Choice(NamedTuple):
+    settings: Settings
+    scores: np.ndarray  # [V], each from the model that did not see its fold; NaN if left out
+
+
+class Model(NamedTuple):
+    """Scores a shot as w . (feature_map(x) - centre) + b."""
+
+    feature_map: FeatureMap | None
+    centre: np.ndarray
+    w: np.ndarray
+    b: float
+    rounds: int
+
+
+def pooled_merit(positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The mean of AP and AUC over all folds' scores together.
+
+    That favours settings whose scores are comparable between folds, as one threshold needs.
+    """
+    return (average_precision(positive, scores) + roc_auc(positive, scores)) / 2
+
+
+def mean_fold_ap(positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The paper's measure: AP, averaged over the folds that hold a positive."""
+    parts = [folds == fold for fold in np.unique(folds[positive])]
+    return np.mean([average_precision(positive[part], scores[..., part]) for part in parts], 0)
+
+
+def lane_count(candidates: Sequence[Settings]) -> int:
+    """How many times `search` ticks for each event and fold."""
+    return len({_trajectory(candidate) for candidate in candidates})
+
+
+def search(
+    bags: Bags,
+    signs: np.ndarray,  # [E, V]
+    folds: np.ndarray,  # [V]; -1 takes no part
+    candidates: Sequence[Settings],
+    merit: Merit,
+    tol: float,
+    seed: int = 0,
+    tick: Callable[[], Any] = lambda: None,  # called as each lane ends
+) -> list[Choice]:
+    """Each event's best candidate, the first on ties. No model scores a video it learned from."""
+    held_out = folds == np.arange(folds.max() + 1)[:, None]
+    training = ~held_out & (folds >= 0)
+    scores = np.full((len(signs), len(candidates), len(folds)), np.nan, np.float32)
+    tops = tuple(sorted({candidate.top for candidate in candidates}))
+
+    for recipe, members in _group(candidates, _recipe).items():
+        readers = _group(candidates, _trajectory, members)
+        for view in views(bags, recipe, training, seed):
+            space = narrowed(view.space)
+            keys = list(itertools.product(range(len(signs)), view.cost_factors, readers))
+            lanes = [
+                _lane(space, signs[event] * training[fold], path, view.cost_factors[fold])
+                for event, fold, path in keys
+            ]
+            limits = [max(_last_round(candidates[i]) for i in readers[path]) for *_, path in keys]
+            last = None
+            for step in _steps(bags, space, lanes, len(signs), limits, tol):
+                event, fold, path = keys[step.lane]
+                if step.solution is not last:
+                    pooled = np.asarray(_pool_all(bags, step.solution.scores, tops))
+                    last = step.solution
+                for i in readers[path]:  # a lane that stops early keeps its model for later rounds
+                    if step.round <= _last_round(candidates[i]):
+                        readout = pooled[tops.index(candidates[i].top)]
+                        np.copyto(scores[event, i], readout, where=held_out[fold])
+                if step.stop_reason != StopReason.RUNNING:
+                    tick()
+
+    def choose(labels: np.ndarray, scores: np.ndarray) -> Choice:
+        used = labels != 0
+        merits = merit(labels[used] > 0, scores[:, used], folds[used])
+        best = int(np.argmax(merits))
+        return Choice(candidates[best], np.where(used, scores[best], np.nan))
+
+    return list(map(choose, signs, scores))
+
+
+def refit(
+    bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int = 0
+) -> list[Model]:
+    """One model per event. Scaling and kernel maps learn from the videos that any event uses."""
+    models: dict[int, Model] = {}
+    for recipe, events in _group(chosen, _recipe).items():
+        (view,) = views(bags, recipe, signs.any(0)[None], seed)
+        centre, scale = jax.device_get((view.space.rows.centre, view.space.rows.scale))
+        lanes = [_lane(view.space, signs[event], chosen[event], 1.0) for event in events]
+        limits = [_last_round(chosen[event]) for event in events]
+        for step in _steps(bags, view.space, lanes, len(events), limits, TOL):
+            w, b = np.asarray(step.solution.w) * scale, float(step.solution.b)
+            models[events[step.lane]] = Model(view.feature_map, centre, w, b, step.round)
+    return [models[event] for event in range(len(signs))]
+
+
+def _group(
+    settings: Sequence[Settings], key: Callable[[Settings], Key], among: Sequence[int] | None = None
+) -> dict[Key, list[int]]:
+    groups: dict[Key, list[int]] = {}
+    for i in range(len(settings)) if among is None else among:
+        groups.setdefault(key(settings[i]), []).append(i)
+    return groups
+
+
+def _recipe(settings: Settings) -> Recipe:
+    return Recipe(settings.kernel, settings.scaling, settings.sharpness)
+
+
+def _trajectory(settings: Settings) -> Settings:
+    """Equal for candidates that differ only in which round they read, and how they pool it."""
+    return dataclasses.replace(settings, top=1, rounds=settings.rounds and _MAX_ROUNDS)
+
+
+def _last_round(settings: Settings) -> int:
+    return settings.rounds or _MAX_ROUNDS
+
+
+def _lane(space: Space, signs: np.ndarray, settings: Settings, cost_factor: float) -> Lane:
+    return milsri.make_lane(
+        signs,
+        space.squared_norms.dtype,
+        C=settings.C * cost_factor,
+        lam=settings.lam,
+        gamma=settings.gamma,
+        p_pos=settings.p_pos,
+        p_neg=settings.p_neg,
+        min_change=None if settings.rounds is None else 0,
+    )
+
+
+def _steps(
+    bags: Bags, space: Space, lanes: list[Lane], events: int, limits: Sequence[int], tol: float
+) -> Iterator[Step]:
+    for step in drive(milsri.RULE, bags, space, lanes, events, limits, tol):
+        checks.converged(step.gap, max(tol, checks.USABLE_GAP))
+        yield step
+
+
+@jax.jit(static_argnames="tops")
+def _pool_all(bags: Bags, scores: jax.Array, tops: tuple[int, ...]) -> jax.Array:
+    scores = jnp.where(bags.valid, scores, -jnp.inf)
+    return pool(bags, jnp.tile(scores[:, None], len(tops)), np.array(tops)).T

@@ -1,0 +1,1 @@
+"""From files to a trained, saved and evaluated `Detector`."""

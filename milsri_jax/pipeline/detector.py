@@ -1,0 +1,188 @@
+"""A trained detector for one or more events: prediction and storage."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from milsri_jax.core.bags import Bags
+from milsri_jax.core.scores import best_positions, check_width, pool, products
+from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.files import write_csv
+from milsri_jax.data.storage import Store
+from milsri_jax.data.tables import column_key
+from milsri_jax.methods.kernels import FeatureMap
+from milsri_jax.methods.search import Model
+from milsri_jax.methods.settings import Settings
+from milsri_jax.pipeline.predictions import Predictions, named
+
+STORE = Store("model", version=1)
+
+_MAX_FOLDED_OFFSET = 1e3  # float32 then keeps scores to about 1e-4
+
+
+class EventDetector(NamedTuple):
+    """What was learned for one event."""
+
+    settings: Settings
+    model: Model
+    slope: float  # the log odds are slope * (score - threshold)
+    threshold: float
+    training_labels: np.ndarray  # [V] of +1, -1, and 0 for left out
+    held_out_scores: np.ndarray  # [V], NaN where there is none
+
+
+@dataclasses.dataclass(frozen=True)
+class Detector:
+    """Made by `train` or `Detector.load`."""
+
+    by_event: dict[str, EventDetector] = dataclasses.field(repr=False)
+    method: str
+    dim: int
+    feature_names: tuple[str, ...] | None = dataclasses.field(repr=False)
+    training_ids: tuple[str, ...] = dataclasses.field(repr=False)
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        return tuple(self.by_event)
+
+    @property
+    def settings(self) -> dict[str, Settings]:
+        return {event: learned.settings for event, learned in self.by_event.items()}
+
+    def predict(self, data: Dataset | Bags) -> Predictions:
+        """Scores every video and shot for every event."""
+        data = Dataset(data) if isinstance(data, Bags) else data
+        bags, learned = data.bags, list(self.by_event.values())
+        check_width(bags, self.dim)
+        x = self._in_training_order(data)
+        by_map: dict[int, list[int]] = {}
+        for event, own in enumerate(learned):
+            by_map.setdefault(id(own.model.feature_map), []).append(event)
+        parts = [_shot_scores(x, [learned[e].model for e in es]) for es in by_map.values()]
+        tops = tuple(own.settings.top for own in learned)
+        order = np.argsort(np.concatenate(list(by_map.values())))
+        shot_scores, scores, best = jax.device_get(_read_out(bags, parts, order, tops))
+        slope, threshold = np.array([(own.slope, own.threshold) for own in learned]).T
+        log_odds = slope * (scores - threshold)
+        return Predictions(data, self.events, scores, log_odds, best, shot_scores)
+
+    def out_of_fold(self) -> pd.DataFrame:
+        """Each training video's held-out score, those that most contradict their label first."""
+        learned = self.by_event.values()
+        scores = np.array([own.held_out_scores for own in learned])
+        signs = np.array([own.training_labels for own in learned])
+        log_odds = np.array([own.slope * (own.held_out_scores - own.threshold) for own in learned])
+        event, video = np.nonzero(~np.isnan(scores))
+        worst_first = np.argsort((signs * log_odds)[event, video], kind="stable")
+        place = event, video = event[worst_first], video[worst_first]
+        return pd.DataFrame(
+            named(self.training_ids, video, self.events, event)
+            | {
+                "label": (signs[place] > 0).astype(int),
+                "score": scores[place],
+                "probability": expit(log_odds[place]),
+                "disagreement": expit(-(signs * log_odds)[place]),
+            }
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a folder. A model already there stays whole until the new one is complete."""
+        maps = {id(own.model.feature_map): own.model.feature_map for own in self.by_event.values()}
+        arrays = {
+            f"map_{number}_{name}": np.asarray(array)
+            for number, feature_map in enumerate(maps.values())
+            for name, array in (feature_map.arrays if feature_map else {}).items()
+        }
+        events = []
+        for number, (name, own) in enumerate(self.by_event.items()):
+            arrays |= {
+                f"event_{number}_centre": own.model.centre,
+                f"event_{number}_w": own.model.w,
+                f"event_{number}_labels": own.training_labels,
+                f"event_{number}_held_out": own.held_out_scores,
+            }
+            events.append(
+                {
+                    "name": name,
+                    "settings": dataclasses.asdict(own.settings),
+                    "map": list(maps).index(id(own.model.feature_map)),
+                    "b": own.model.b,
+                    "rounds_run": own.model.rounds,
+                    "slope": own.slope,
+                    "threshold": own.threshold,
+                }
+            )
+        content = {
+            "method": self.method,
+            "dim": self.dim,
+            "kernels": [feature_map and feature_map.kernel for feature_map in maps.values()],
+            "events": events,
+            "feature_names": self.feature_names,
+            "training_ids": self.training_ids,
+        }
+        table = {"out_of_fold.csv": lambda file: write_csv(self.out_of_fold(), file)}
+        STORE.save(Path(path), content, arrays, table)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Detector":
+        content, arrays = STORE.load(Path(path))
+
+        def under(prefix: str) -> dict[str, np.ndarray]:
+            return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+        maps = [
+            kernel and FeatureMap(kernel, under(f"map_{number}_"))
+            for number, kernel in enumerate(content["kernels"])
+        ]
+        by_event = {}
+        for number, event in enumerate(content["events"]):
+            own = under(f"event_{number}_")
+            by_event[event["name"]] = EventDetector(
+                Settings(**event["settings"]),
+                Model(maps[event["map"]], own["centre"], own["w"], event["b"], event["rounds_run"]),
+                event["slope"],
+                event["threshold"],
+                own["labels"],
+                own["held_out"],
+            )
+        names = content["feature_names"] and tuple(content["feature_names"])
+        return cls(by_event, content["method"], content["dim"], names, tuple(content["training_ids"]))
+
+    def _in_training_order(self, data: Dataset) -> jax.Array:
+        """The features, with named columns where the model expects them."""
+        if self.feature_names is None or data.feature_names in (None, self.feature_names):
+            return data.bags.features
+        given = [column_key(name) for name in data.feature_names or ()]
+        for name in self.feature_names:
+            if given.count(column_key(name)) != 1:
+                raise ValueError(f"The model needs one column named {name!r}, as in its training.")
+        return data.bags.features[:, np.array([given.index(column_key(n)) for n in self.feature_names])]
+
+
+def _shot_scores(x: jax.Array, models: list[Model]) -> tuple[jax.Array, np.ndarray]:
+    """Products [R, K] and biases [K] of models that share a feature map."""
+    feature_map = models[0].feature_map
+    w, centres = (np.array([getattr(m, name) for m in models]) for name in ("w", "centre"))
+    # Centring the rows costs a third more time, so it is folded into the bias unless that cancels.
+    far = np.abs(w * centres).sum(1).max() > _MAX_FOLDED_OFFSET
+    origin = centres[0] if far else None
+    shift = centres.astype(float) - (0 if origin is None else origin)
+    b = np.array([m.b for m in models]) - np.sum(w * shift, 1)
+    return _products(x if feature_map is None else feature_map(x), w, origin), b.astype(w.dtype)
+
+
+_products = jax.jit(products)
+
+
+@jax.jit(static_argnames="tops")
+def _read_out(bags: Bags, parts: Any, order: jax.Array, tops: tuple[int, ...]) -> Any:
+    scores = jax.numpy.hstack([part + b for part, b in parts])
+    scores = scores if len(parts) == 1 else scores[:, order]
+    scores = jax.numpy.where(bags.valid[:, None], scores, -np.inf)
+    return scores, pool(bags, scores, np.array(tops)), best_positions(bags, scores)

@@ -1,0 +1,51 @@
+"""Finished searches on disk, so that a run that was killed need not repeat them."""
+
+import hashlib
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milsri_jax import __version__
+from milsri_jax.core.rows import compute_dtype
+from milsri_jax.core.scores import products
+from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.files import replacing
+from milsri_jax.methods.search import Choice
+from milsri_jax.methods.settings import Settings
+
+
+class Journal:
+    """Each entry is named after all that decided it, so other data or settings never match."""
+
+    def __init__(self, folder: Any, data: Dataset, folds: np.ndarray, *protocol: Any) -> None:
+        self._folder = None if folder is None else Path(folder)
+        self._job = hashlib.sha256(repr((__version__, protocol)).encode())
+        if self._folder:
+            bags = data.bags
+            # One random projection stands for the features, at the speed of reading them.
+            probe = np.random.default_rng(0).normal(size=(1, bags.dim))
+            sketch = products(bags.features, probe.astype(compute_dtype(bags.features)))
+            for array in (sketch, bags.valid, bags.spans, folds):
+                self._job.update(np.asarray(array).tobytes())
+
+    def get(self, labels: np.ndarray, candidates: list[Settings]) -> Choice | None:
+        if not self._folder:
+            return None
+        try:
+            with np.load(self._folder / self._name(labels, candidates)) as entry:
+                return Choice(Settings(**json.loads(str(entry["settings"]))), entry["scores"])
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return None
+
+    def put(self, labels: np.ndarray, candidates: list[Settings], choice: Choice) -> None:
+        if self._folder:
+            with replacing(self._folder / self._name(labels, candidates)) as draft:
+                np.savez(draft, settings=json.dumps(vars(choice.settings)), scores=choice.scores)
+
+    def _name(self, labels: np.ndarray, candidates: list[Settings]) -> str:
+        digest = self._job.copy()
+        digest.update(labels.tobytes() + repr(candidates).encode())
+        return f"{digest.hexdigest()}.npz"

@@ -1,0 +1,146 @@
+"""From a `Dataset` to a `Detector`: search, refit and calibration."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from milsri_jax.core import checks
+from milsri_jax.data.dataset import Dataset
+from milsri_jax.methods import search as searching
+from milsri_jax.methods.calibration import platt
+from milsri_jax.methods.folds import assign_folds, trainable
+from milsri_jax.methods.search import Choice
+from milsri_jax.methods.settings import Settings, candidates
+from milsri_jax.pipeline.detector import Detector, EventDetector
+from milsri_jax.pipeline.journal import Journal
+
+_SEARCH_TOL = 1e-2  # far below the noise of validation; the refit is solved to 1e-3
+_EVENTS_AT_ONCE = 2  # they share passes over the features, and a kill loses them together
+
+
+def train(
+    data: Dataset,
+    *,
+    method: str = "milsri",
+    search: str = "default",
+    settings_from: Detector | str | os.PathLike[str] | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    progress: bool = False,
+    resume_folder: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Detector:
+    """Chooses each event's settings by cross-validation, then fits them on all the videos.
+
+    The threshold and the probabilities come from the held-out scores.
+
+    Args:
+      data: Labelled videos.
+      method: "milsri", or "sil" for its first round alone.
+      search: "default"; "paper" for the paper's 64 pairs of lam and gamma on unscaled features; or
+        "none" for the defaults of `Settings`.
+      settings_from: A detector, or its folder, whose settings take the place of the search.
+      folds: The number of validation folds. Groups stay together.
+      seed: For the folds and the kernel maps.
+      progress: Show a bar on stderr.
+      resume_folder: Keeps each event's finished search, so that the same call skips it.
+      **settings: Fields of `Settings`, each a value or a list, in place of the search's own.
+    """
+    require_both_classes(data)
+    checks.folds(folds)
+    checks.non_negative("seed", seed)
+    signs = data.signs
+    options = _candidates(data, method, search, settings_from, settings)
+    fold_of = assign_folds(signs, data.groups, folds, seed)
+    protocol = (
+        (searching.mean_fold_ap, searching.TOL)
+        if search == "paper"
+        else (searching.pooled_merit, _SEARCH_TOL)
+    )
+
+    journal = Journal(resume_folder, data, fold_of, search, seed)
+    choices = [journal.get(labels, own) for labels, own in zip(signs, options, strict=True)]
+    for event in np.flatnonzero(~trainable(signs, fold_of)):
+        warnings.warn(
+            f"Event {data.events[event]!r} has too few videos or groups of one class to validate "
+            "on. Its settings are not tuned, and its probabilities are overconfident.",
+            stacklevel=2,
+        )
+        choices[event] = Choice(options[event][0], np.full(len(fold_of), np.nan, np.float32))
+
+    pending = [event for event, choice in enumerate(choices) if choice is None]
+    lanes = sum(searching.lane_count(options[event]) for event in pending) * (fold_of.max() + 1)
+    with progress_bar(int(lanes), "Searching", "fit", progress) as bar:
+        for events in _batches(pending, options.__getitem__):
+            own = options[events[0]]
+            found = searching.search(
+                data.bags, signs[events], fold_of, own, *protocol, seed, bar.update
+            )
+            for event, choice in zip(events, found, strict=True):
+                choices[event] = choice
+                journal.put(signs[event], own, choice)
+    return _finish(data, method, [choice for choice in choices if choice], seed)
+
+
+def require_both_classes(data: Dataset) -> None:
+    if not data.events:
+        raise ValueError("The data has no labels. Give them with --labels, or --label_column.")
+    for event, signs in zip(data.events, data.signs, strict=True):
+        if not (signs > 0).any() or not (signs < 0).any():
+            raise ValueError(
+                f"Event {event!r} has {(signs > 0).sum()} positive and {(signs < 0).sum()} negative "
+                "videos, but both classes are needed."
+            )
+
+
+def progress_bar(total: int, title: str, unit: str, shown: bool) -> tqdm:
+    pause = 0.2 if sys.stderr.isatty() else 2.0  # a log file keeps every update
+    return tqdm(
+        total=total, desc=title, unit=unit, disable=not shown, mininterval=pause, smoothing=0
+    )
+
+
+def _candidates(
+    data: Dataset, method: str, search: str, source: Any, given: dict[str, Any]
+) -> list[list[Settings]]:
+    """What to try for each event."""
+    rows = len(data.bags.valid)
+    if source is None:
+        return [candidates(search, method, rows, given)] * len(data.events)
+    earlier = (source if isinstance(source, Detector) else Detector.load(source)).settings
+    if len(earlier) == 1:
+        earlier = dict.fromkeys(data.events, *earlier.values())
+    if missing := [event for event in data.events if event not in earlier]:
+        raise ValueError(
+            f"The earlier model has no settings for {missing[0]!r}; it has {', '.join(earlier)}."
+        )
+    return [candidates("none", method, rows, vars(earlier[e]) | given) for e in data.events]
+
+
+def _batches(events: list[int], options: Callable[[int], list[Settings]]) -> Iterator[list[int]]:
+    while events:
+        batch = [e for e in events[:_EVENTS_AT_ONCE] if options(e) == options(events[0])]
+        yield batch
+        events = [event for event in events if event not in batch]
+
+
+def _finish(data: Dataset, method: str, choices: list[Choice], seed: int) -> Detector:
+    signs = data.signs
+    models = searching.refit(data.bags, signs, [choice.settings for choice in choices], seed)
+    by_event = {
+        event: EventDetector(choice.settings, model, 1.0, 0.0, labels, choice.scores)
+        for event, choice, model, labels in zip(data.events, choices, models, signs, strict=True)
+    }
+    detector = Detector(by_event, method, data.bags.dim, data.feature_names, data.ids)
+    for column, (event, own) in enumerate(by_event.items()):
+        used, scores = own.training_labels != 0, own.held_out_scores
+        if np.isnan(scores).all():
+            scores = detector.predict(data).scores[:, column]
+        slope, threshold = platt(own.training_labels[used] > 0, scores[used])
+        by_event[event] = own._replace(slope=slope, threshold=threshold)
+    return detector
