@@ -66,7 +66,9 @@ def predict(flags: argparse.Namespace) -> Result:
         with files.replacing(path) as draft:
             files.write_csv(table(), draft)
     counts = dict(zip(found.events, found.predicted.sum(0).tolist(), strict=True))
-    lines = [f"{event}: {count:,} of {len(found.scores):,} videos" for event, count in counts.items()]
+    lines = [
+        f"{event}: {count:,} of {len(found.scores):,} videos" for event, count in counts.items()
+    ]
     text = "\n".join([*lines, f"Wrote {' and '.join(map(str, outputs))}."])
     return {"out": str(flags.out), "videos": len(found.scores), "predicted": counts}, text
 
@@ -76,7 +78,9 @@ def evaluate(flags: argparse.Namespace) -> Result:
     if flags.model is None:
         report = ms.cross_validate(_load(flags), progress=True, **options)
     elif options:
-        raise ValueError(f"--{next(iter(options))} is for training, but --model is trained already.")
+        raise ValueError(
+            f"--{next(iter(options))} is for training, but --model is trained already."
+        )
     else:
         report = ms.evaluate(ms.Detector.load(flags.model), _load(flags))
     means = [f"{name} {mean:.3f}" for name, mean in report.items() if isinstance(mean, float)]

@@ -52,11 +52,15 @@ def parse(argv: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, data: bool = True, training: bool = False) -> Any:
-        own = commands.add_parser(name, help=summary, description=summary, inherited_absl_flags=None)
+        own = commands.add_parser(
+            name, help=summary, description=summary, inherited_absl_flags=None
+        )
         own.add_argument("--json", action="store_true", help="print one JSON object")
         groups = {}
         if data:
-            own.add_argument("--data", type=Path, required=True, help="a table, .npz, .mat or folder")
+            own.add_argument(
+                "--data", type=Path, required=True, help="a table, .npz, .mat or folder"
+            )
             own.add_argument("--labels", type=Path, help="a table of each video's labels")
             own.add_argument("--positive", metavar="NAME", help="keep only this event or class")
             groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS

@@ -86,8 +86,9 @@ class Bags:
         spans = lengths.astype(np.int32)
         bag_of_row = np.repeat(np.arange(len(spans), dtype=np.int32), spans)
         starts = np.cumsum(spans, dtype=np.int32) - spans
-        layout = jax.device_put((np.ones(len(features), bool), bag_of_row, starts, spans, spans))
-        return cls(features, *layout, max_span=int(spans.max()))._checked(names)
+        layout = {"bag_of_row": bag_of_row, "starts": starts, "spans": spans, "lengths": spans}
+        layout = jax.device_put(layout | {"valid": np.ones(len(features), bool)})
+        return cls(features, max_span=int(spans.max()), **layout)._checked(names)
 
     @classmethod
     def from_padded(cls, features: Any, mask: Any) -> "Bags":

@@ -42,8 +42,8 @@ class Iterate(NamedTuple):
 
 
 class _WorkingSet(NamedTuple):
-    rows: jax.Array  # [R] int, of which the first `count` are meant
-    count: jax.Array  # []
+    rows: jax.Array  # [R] int, of which the first `size` are meant
+    size: jax.Array  # []
 
 
 class _Run(NamedTuple):
@@ -88,7 +88,7 @@ def descend(
             kept,
             goal=jnp.where(first, goal, run.goal),
             first_b=jnp.where(first, iterate.b, run.first_b),
-            passes=run.passes + jnp.clip(run.working.count / everything, 0.01, 0.2),
+            passes=run.passes + jnp.clip(run.working.size / everything, 0.01, 0.2),
         )
 
     def worthwhile(run: _Run) -> jax.Array:
@@ -139,7 +139,7 @@ def _sweep(
     scale = space.rows.scale
     size, damping = _block(lanes)
     size = min(size, count)
-    blocks = -(-working.count // size)
+    blocks = -(-working.size // size)
     momentum = jnp.minimum(before.streak / (before.streak + 3), _MAX_MOMENTUM)
     band = _band(before)
 
@@ -149,7 +149,7 @@ def _sweep(
         iterate, kept, worst = carry
         # Reading with a stride and writing in order reshuffles the rows at every sweep.
         place = (i + 7 * before.sweeps) % blocks + blocks * jnp.arange(size, dtype=jnp.int32)
-        index = jnp.where(place < working.count, take_or_zero(working.rows, place), count)
+        index = jnp.where(place < working.size, take_or_zero(working.rows, place), count)
         x = space.rows.take(index)
         last, beta = jnp.unstack(take_or_zero(iterate.beta, index), axis=1)
         limit, target = (take_or_zero(part, index) for part in problem)
@@ -183,7 +183,7 @@ def _sweep(
             totals=_Totals(*(jnp.stack(iterate.totals) + jnp.stack(terms).sum(1))),
         )
         keep = jnp.any(live & _can_move(stored, limit, residual, band), 1)
-        slots = kept.count + jnp.cumsum(keep, dtype=jnp.int32)
+        slots = kept.size + jnp.cumsum(keep, dtype=jnp.int32)
         rows = kept.rows.at[jnp.where(keep, slots - 1, count)].set(index, mode="drop")
         return iterate, _WorkingSet(rows, slots[-1]), jnp.maximum(worst, jnp.max(shortfall, 0))
 

@@ -64,7 +64,7 @@ class Round(NamedTuple):
     problem: Problem  # [R] each: what to solve next
     scores: jax.Array  # [R], as the rule saw them
     objective: jax.Array  # of the last model under the next problem's weights
-    count: jax.Array  # rows with weight in the next problem
+    selected_count: jax.Array  # rows with weight in the next problem
     stop_reason: jax.Array
 
 
@@ -72,7 +72,7 @@ class History(NamedTuple):
     """One entry per round, [max_rounds] each. Rounds not run hold NaN, or 0 for the count."""
 
     objective: jax.Array
-    count: jax.Array
+    selected_count: jax.Array
     gap: jax.Array
 
 
@@ -156,14 +156,14 @@ def alternate(rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Arr
         solution = solver.solve(space, as_groups(last.problem), solution, live[:, None], tol)
         last = solver.for_groups(live, advance, last, lanes, last, solution)
         now = live[:, None] & (jnp.arange(max_rounds) == rounds[:, None])
-        entry = History(last.objective[:, None], last.count[:, None], solution.gap)
+        entry = History(last.objective[:, None], last.selected_count[:, None], solution.gap)
         history = jax.tree.map(functools.partial(jnp.where, now), entry, history)
         return last, solution, history, rounds + live
 
     first = jax.vmap(functools.partial(first_round, rule, bags))(lanes)
     blank = jnp.full((len(lanes.C), max_rounds), jnp.nan, lanes.C.dtype)
     history = History(blank, jnp.zeros(blank.shape, jnp.int32), blank)
-    state = first, solver.cold(space, as_groups(first.problem)), history, 0 * first.count
+    state = first, solver.cold(space, as_groups(first.problem)), history, 0 * first.selected_count
     last, solution, history, rounds = lax.while_loop(lambda s: jnp.any(running(s)), step, state)
 
     unfinished = last.stop_reason == StopReason.RUNNING

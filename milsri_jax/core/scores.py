@@ -43,6 +43,7 @@ def best_shots(fit: Linear, bags: Bags) -> jax.Array:  # [..., V]
     return _read(*_model(fit, bags), bags, best_positions)
 
 
+@jax.jit
 def products(x: jax.Array, w: Any, centre: Any = None) -> jax.Array:
     """(x - centre) w^T, [R, K]."""
     if centre is None and x.dtype == w.dtype and len(w) > 1:
@@ -92,7 +93,9 @@ def _model(fit: Linear, bags: Bags) -> tuple[jax.Array, jax.Array]:
 
 
 @jax.jit(static_argnums=(3, 4))
-def _read(w: jax.Array, b: jax.Array, bags: Bags, read_out: Any = None, args: Any = ()) -> jax.Array:
+def _read(
+    w: jax.Array, b: jax.Array, bags: Bags, read_out: Any = None, args: Any = ()
+) -> jax.Array:
     scores = products(bags.features, w.reshape(-1, bags.dim)) + b.ravel()
     scores = jnp.where(bags.valid[:, None], scores, -jnp.inf)
     result = scores if read_out is None else read_out(bags, scores, *args)

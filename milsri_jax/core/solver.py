@@ -4,6 +4,7 @@ The lanes of a group share their working rows. Groups share only the pass that s
 Every array here has a leading G on top of the shapes in `dual`.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -83,15 +84,8 @@ def sweep(
         iterate, scores, best = state
         lanes = open_lanes(state)
         groups = jnp.any(lanes, 1)
-        iterate = for_groups(
-            groups,
-            lambda *args: descent.descend(space, *args, tol, budget),
-            iterate,
-            problem,
-            iterate,
-            scores,
-            lanes,
-        )
+        descend = functools.partial(descent.descend, space, tol=tol, budget=budget)
+        iterate = for_groups(groups, descend, iterate, problem, iterate, scores, lanes)
         products = space.rows.score_groups(iterate.w, groups)
         best = for_groups(groups, check, best, problem, iterate, products, best, lanes)
         return iterate, products + iterate.b[:, None], best
@@ -105,9 +99,8 @@ def sweep(
     unknown = warm._replace(
         primal=jnp.where(live, jnp.inf, warm.primal), dual=jnp.where(live, 0, warm.dual)
     )
-    return lax.while_loop(lambda s: jnp.any(open_lanes(s)), step, (iterate, warm.scores, unknown))[
-        2
-    ]
+    state = iterate, warm.scores, unknown
+    return lax.while_loop(lambda state: jnp.any(open_lanes(state)), step, state)[2]
 
 
 def finish(

@@ -78,9 +78,8 @@ class Dataset:
         known = {name.casefold(): column for column, name in enumerate(self.events)}
         for name in events:
             if name.casefold() not in known:
-                raise ValueError(
-                    f"The labels have no event {name!r}; they have {', '.join(self.events) or 'none'}."
-                )
+                present = ", ".join(self.events) or "none"
+                raise ValueError(f"The labels have no event {name!r}; they have {present}.")
         columns = [known[name.casefold()] for name in events]
         return self.replace(
             labels=self.labels[:, columns],

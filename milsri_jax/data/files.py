@@ -43,11 +43,13 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def claim_table(path: Path, *headers: str) -> None:
-    """Raises if writing to `path` would destroy anything but an earlier table with such a header."""
+    """Raises if writing to `path` would destroy anything but a table with such a header."""
     if path.is_dir():
         raise ValueError(f"{path} is a folder; name a CSV file.")
     if path.is_file():
         with path.open("rb") as file:
             first = file.readline(1000).decode("utf-8-sig", "replace").strip()
         if first and first not in headers:
-            raise ValueError(f"{path} holds something else, and was left as it is. Name a new file.")
+            raise ValueError(
+                f"{path} holds something else, and was left as it is. Name a new file."
+            )

@@ -77,9 +77,9 @@ def read(
     if header:
         extras["feature_names"] = [names[c] for c in kept]
     for c, values in zip(kept, features.T, strict=True):
-        if c not in vouched and (role := _disguise(values, bag, label_values)):
+        if c not in vouched and (disguise := _disguise(values, bag, label_values)):
             raise ValueError(
-                f"{names[c]!r} looks like {role}, not a feature. Pass --ignore_columns {c + 1} to "
+                f"{names[c]!r} looks like {disguise}, not a feature. Pass --ignore_columns {c + 1} to "
                 f"leave it out, or --feature_columns {c + 1} to keep it."
             )
     return Dataset(Bags.from_packed(features, lengths, names=ids), label_values, ids=ids, **extras)

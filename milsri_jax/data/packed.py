@@ -65,7 +65,9 @@ def _require_arrays(found: Mapping[str, Any]) -> None:
 def _read_aligned(file: IO[bytes], size: int) -> np.ndarray:
     """Like `np.load`, but into a buffer that JAX will share, so that it is held only once."""
     old = np.lib.format.read_magic(file) == (1, 0)
-    read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    read_header = (
+        np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    )
     shape, fortran_order, dtype = read_header(file)
     if dtype.hasobject:
         raise ValueError("`features` is pickled. Save one numeric array of all the shots.")

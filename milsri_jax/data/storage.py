@@ -89,12 +89,16 @@ class Store(NamedTuple):
 
         try:
             # NumPy targets restore on any set of devices.
-            target = {key: np.empty(shape, kind) for key, (kind, shape) in manifest["arrays"].items()}
+            target = {
+                key: np.empty(shape, kind) for key, (kind, shape) in manifest["arrays"].items()
+            }
             with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
                 arrays = checkpointer.restore(folder.resolve() / manifest["checkpoint"], target)
             intact = _digest(manifest["content"], arrays) == manifest["sha256"]
         except Exception as error:  # Orbax and TensorStore raise many kinds for a broken folder
-            raise ValueError(f"The {self.kind} in {folder} is damaged: it cannot be read.") from error
+            raise ValueError(
+                f"The {self.kind} in {folder} is damaged: it cannot be read."
+            ) from error
         if not intact:
             raise ValueError(f"The {self.kind} in {folder} is damaged: it fails its checksum.")
         return manifest["content"], arrays
@@ -121,7 +125,9 @@ class Store(NamedTuple):
 
 def _is_scratch(entry: Path) -> bool:
     name = entry.name
-    return name in (_LOCK, _RESUME) or name.startswith(DRAFT_PREFIX) or bool(_CHECKPOINT.match(name))
+    return (
+        name in (_LOCK, _RESUME) or name.startswith(DRAFT_PREFIX) or bool(_CHECKPOINT.match(name))
+    )
 
 
 def _digest(content: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:

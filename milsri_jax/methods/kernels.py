@@ -11,8 +11,7 @@ import numpy as np
 from milsri_jax.core.features import to_device
 from milsri_jax.core.rows import Rows, compute_dtype, matmul, unscaled
 
-import os
-LANDMARKS = int(os.environ.get("LM",512))
+LANDMARKS = 512
 _FOURIER_FEATURES = 4096
 _ADDITIVE_ORDER = 2
 _MAX_MAPPED_BYTES = 2**33

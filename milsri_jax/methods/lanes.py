@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 _SOLVING_BYTES = 72
 _WAITING_BYTES = 12
 _MAX_GROUPS = 4
+_MAX_WIDTH = 16
 
 _first_round = jax.jit(loop.first_round, static_argnums=0)
 _next_round = jax.jit(loop.next_round, static_argnums=0)
@@ -63,8 +64,7 @@ def plan(features: jax.Array, families: int, lanes_per_family: int) -> Plan:
     rows = len(features)
     budget = 2**28 + min(features.nbytes // 8, 2**31)
     slots = max(1, budget // (_SOLVING_BYTES * rows))
-    import os
-    width = min(int(os.environ.get("K",16)), 1 << (min(lanes_per_family, slots) - 1).bit_length())
+    width = min(_MAX_WIDTH, 1 << (min(lanes_per_family, slots) - 1).bit_length())
     groups = min(_MAX_GROUPS, max(1, slots // width), families * -(-lanes_per_family // width))
     if features.size < 2**23:  # a pass over these costs too little to be worth sharing
         groups = 1
@@ -113,7 +113,7 @@ def drive(
                         reason = StopReason.MAX_ROUNDS
                     if reason == StopReason.RUNNING:
                         enqueue(jobs, index, new.state, new.problem, solution)
-                    summary = float(new.objective), int(new.count), reason
+                    summary = float(new.objective), int(new.selected_count), reason
                     yield Step(index, number, solution, gap, *summary)
 
 

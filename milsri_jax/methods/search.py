@@ -112,13 +112,11 @@ def search(
     return list(map(choose, signs, scores))
 
 
-def refit(
-    bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int = 0
-) -> list[Model]:
+def refit(bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int = 0) -> list[Model]:
     """One model per event. Scaling and kernel maps learn from the videos that any event uses."""
     models: dict[int, Model] = {}
     for recipe, events in _group(chosen, _recipe).items():
-        (view,) = views(bags, recipe, signs.any(0)[None], seed)
+        (view,) = views(bags, recipe, signs.any(0, keepdims=True), seed)
         centre, scale = jax.device_get((view.space.rows.centre, view.space.rows.scale))
         lanes = [_lane(view.space, signs[event], chosen[event], 1.0) for event in events]
         limits = [_last_round(chosen[event]) for event in events]

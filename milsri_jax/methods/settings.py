@@ -106,7 +106,7 @@ def candidates(search: str, method: str, rows: int, given: dict[str, Any]) -> li
         points = grid(scaling="none", lam=_PAPER_DECADES, gamma=_PAPER_DECADES)
     else:
         points = [{}]
-    first_round = {"rounds": 1} if method == "sil" else {}
+    first_round: dict[str, Any] = {"rounds": 1} if method == "sil" else {}
     rest = dict.fromkeys(tuple(item for item in p.items() if item[0] not in given) for p in points)
     merged = (dict(point) | fixed | first_round for point in rest for fixed in grid(**given))
     return list(dict.fromkeys(Settings(**point).canonical() for point in merged))

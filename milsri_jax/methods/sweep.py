@@ -67,7 +67,9 @@ def sweep(
 
     finals: list[tuple[Any, ...]] = [()] * len(lanes)
     gaps, solves, previous = np.zeros(len(finals)), 0, None
-    for step in drive(milsri.RULE, bags, space, lanes, len(signs), [int(max_rounds)] * len(finals), tol):
+    for step in drive(
+        milsri.RULE, bags, space, lanes, len(signs), [int(max_rounds)] * len(finals), tol
+    ):
         solves, previous = solves + (step.solution is not previous), step.solution
         gaps[step.lane] = np.maximum(gaps[step.lane], step.gap)
         if step.stop_reason != StopReason.RUNNING:

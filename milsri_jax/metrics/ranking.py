@@ -23,7 +23,7 @@ def average_precision(labels: Any, scores: Any) -> np.ndarray:
 
 
 def roc_auc(labels: Any, scores: Any) -> np.ndarray:
-    """The chance that a positive outscores a negative; a tie counts half. [N], [..., N] -> [...]."""
+    """The chance that a positive outscores a negative; ties count half. [N], [..., N] -> [...]."""
     positive = np.asarray(labels) > 0
 
     def pairs_not_won(first: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -152,7 +152,9 @@ class Detector:
                 own["held_out"],
             )
         names = content["feature_names"] and tuple(content["feature_names"])
-        return cls(by_event, content["method"], content["dim"], names, tuple(content["training_ids"]))
+        return cls(
+            by_event, content["method"], content["dim"], names, tuple(content["training_ids"])
+        )
 
     def _in_training_order(self, data: Dataset) -> jax.Array:
         """The features, with named columns where the model expects them."""
@@ -162,7 +164,9 @@ class Detector:
         for name in self.feature_names:
             if given.count(column_key(name)) != 1:
                 raise ValueError(f"The model needs one column named {name!r}, as in its training.")
-        return data.bags.features[:, np.array([given.index(column_key(n)) for n in self.feature_names])]
+        return data.bags.features[
+            :, np.array([given.index(column_key(n)) for n in self.feature_names])
+        ]
 
 
 def _shot_scores(x: jax.Array, models: list[Model]) -> tuple[jax.Array, np.ndarray]:
@@ -174,10 +178,7 @@ def _shot_scores(x: jax.Array, models: list[Model]) -> tuple[jax.Array, np.ndarr
     origin = centres[0] if far else None
     shift = centres.astype(float) - (0 if origin is None else origin)
     b = np.array([m.b for m in models]) - np.sum(w * shift, 1)
-    return _products(x if feature_map is None else feature_map(x), w, origin), b.astype(w.dtype)
-
-
-_products = jax.jit(products)
+    return products(x if feature_map is None else feature_map(x), w, origin), b.astype(w.dtype)
 
 
 @jax.jit(static_argnames="tops")

@@ -65,7 +65,7 @@ def train(
 
     journal = Journal(resume_folder, data, fold_of, search, seed)
     choices = [journal.get(labels, own) for labels, own in zip(signs, options, strict=True)]
-    for event in np.flatnonzero(~trainable(signs, fold_of)):
+    for event in np.flatnonzero(~trainable(signs, fold_of)).tolist():
         warnings.warn(
             f"Event {data.events[event]!r} has too few videos or groups of one class to validate "
             "on. Its settings are not tuned, and its probabilities are overconfident.",
@@ -93,8 +93,8 @@ def require_both_classes(data: Dataset) -> None:
     for event, signs in zip(data.events, data.signs, strict=True):
         if not (signs > 0).any() or not (signs < 0).any():
             raise ValueError(
-                f"Event {event!r} has {(signs > 0).sum()} positive and {(signs < 0).sum()} negative "
-                "videos, but both classes are needed."
+                f"Event {event!r} has {(signs > 0).sum()} positive and {(signs < 0).sum()} "
+                "negative videos, but both classes are needed."
             )
 
 
