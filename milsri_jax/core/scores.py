@@ -59,8 +59,7 @@ def best_positions(bags: Bags, scores: jax.Array) -> jax.Array:  # [R, K] -> [V,
 
 def pool(bags: Bags, scores: jax.Array, top: Any) -> jax.Array:  # [R, K] -> [V, K]
     """The mean of each bag's `top` highest scores. `top` is concrete, and may be per column."""
-    steps = min(int(np.max(top)), bags.max_span)
-    if steps == 1:
+    if min(np.max(top), bags.max_span) == 1:
         return bags.max(scores)
     count = jnp.minimum(bags.lengths[:, None], top).astype(scores.dtype)
     Carry = tuple[jax.Array, jax.Array, jax.Array]
@@ -72,8 +71,10 @@ def pool(bags: Bags, scores: jax.Array, top: Any) -> jax.Array:  # [R, K] -> [V,
         taken = jnp.minimum(ties, missing)
         return total + taken * jnp.where(taken > 0, best, 0), missing - taken, best
 
-    zero = jnp.zeros((len(bags), scores.shape[1]), scores.dtype)
-    start = zero, zero + count, zero + jnp.inf
+    sums = bags.sum(jnp.where(bags.valid[:, None], scores, 0))
+    partial = count < bags.lengths[:, None]
+    start = jnp.where(partial, 0, sums), jnp.where(partial, count, 0 * sums), 0 * sums + jnp.inf
+    steps = max((int(k) for k in np.ravel(top) if k < bags.max_span), default=0)
     return jax.lax.fori_loop(0, steps, take_next_best, start)[0] / count
 
 
