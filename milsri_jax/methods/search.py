@@ -60,21 +60,20 @@ def mean_fold_ap(positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) ->
 
 
 def lane_count(candidates: Sequence[Settings]) -> int:
-    """How many times `search` ticks for each event and fold."""
+    """How many times `held_out_scores` ticks for each event and fold."""
     return len({_trajectory(candidate) for candidate in candidates})
 
 
-def search(
+def held_out_scores(
     bags: Bags,
     signs: np.ndarray,  # [E, V]
     folds: np.ndarray,  # [V]; -1 takes no part
     candidates: Sequence[Settings],
-    merit: Merit,
     tol: float,
     seed: int = 0,
     tick: Callable[[], Any] = lambda: None,  # called as each lane ends
-) -> list[Choice]:
-    """Each event's best candidate, the first on ties. No model scores a video it learned from."""
+) -> np.ndarray:  # [E, candidates, V]
+    """Each video's score under each candidate, from a model that did not see its fold."""
     held_out = folds == np.arange(folds.max() + 1)[:, None]
     training = ~held_out & (folds >= 0)
     scores = np.full((len(signs), len(candidates), len(folds)), np.nan, np.float32)
@@ -102,21 +101,27 @@ def search(
                         np.copyto(scores[event, i], readout, where=held_out[fold])
                 if step.stop_reason != StopReason.RUNNING:
                     tick()
+    return scores
 
-    def choose(labels: np.ndarray, scores: np.ndarray) -> Choice:
-        used = labels != 0
-        merits = merit(labels[used] > 0, scores[:, used], folds[used])
-        best = int(np.argmax(merits))
-        return Choice(candidates[best], np.where(used, scores[best], np.nan))
 
-    return list(map(choose, signs, scores))
+def choose(
+    candidates: Sequence[Settings],
+    scores: np.ndarray,  # [candidates, V]
+    signs: np.ndarray,  # [V]
+    folds: np.ndarray,
+    merit: Merit,
+) -> Choice:
+    """One event's best candidate, the first on ties."""
+    used = signs != 0
+    best = int(np.argmax(merit(signs[used] > 0, scores[:, used], folds[used])))
+    return Choice(candidates[best], np.where(used, scores[best], np.nan))
 
 
 def refit(bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int = 0) -> list[Model]:
     """One model per event. Scaling and kernel maps learn from the videos that any event uses."""
     models: dict[int, Model] = {}
     for recipe, events in _group(chosen, _recipe).items():
-        (view,) = views(bags, recipe, signs.any(0, keepdims=True), seed)
+        (view,) = views(bags, recipe, np.atleast_2d(signs.any(0)), seed)
         centre, scale = jax.device_get((view.space.rows.centre, view.space.rows.scale))
         lanes = [_lane(view.space, signs[event], chosen[event], 1.0) for event in events]
         limits = [_last_round(chosen[event]) for event in events]

@@ -14,6 +14,7 @@ SCALINGS = ("norm", "columns", "none")
 SEARCHES = ("default", "paper", "none")
 METHODS = ("milsri", "sil")
 ONE_SHOT = 1e-6  # a share that rounds up to one shot in any bag
+ALL_SHOTS = 10**9  # a `top` that scores any video by its mean
 
 _MAX_RBF_ROWS = 20_000
 _PAPER_DECADES = (0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1.0, 10.0, 100.0)
@@ -97,10 +98,13 @@ def candidates(search: str, method: str, rows: int, given: dict[str, Any]) -> li
         if not np.size(values):
             raise ValueError(f"{name} has no values to try.")
 
+    points: list[dict[str, Any]]
     if search == "default":
-        kernels = ("linear", "rbf") if rows <= _MAX_RBF_ROWS else "linear"
-        models = grid(kernel=kernels, scaling=("norm", "columns"), C=(1.0, 10.0, 100.0))
-        readouts = grid(rounds=(2, 3, 1), top=(1, 3))
+        scalings = "norm", "columns"
+        models = grid(kernel="linear", scaling=scalings, C=(1.0, 10.0, 0.1))
+        if rows <= _MAX_RBF_ROWS or "rbf" in str(given.get("kernel")):
+            models += grid(kernel="rbf", scaling=scalings, sharpness=(1.0, 3.0), C=(1.0, 10.0))
+        readouts = grid(rounds=(2, 3, 1), top=(1, 3, ALL_SHOTS))
         points = [a | b | c for a, b, c in itertools.product(models, _SELECTIONS, readouts)]
     elif search == "paper":
         points = grid(scaling="none", lam=_PAPER_DECADES, gamma=_PAPER_DECADES)
@@ -108,5 +112,5 @@ def candidates(search: str, method: str, rows: int, given: dict[str, Any]) -> li
         points = [{}]
     first_round: dict[str, Any] = {"rounds": 1} if method == "sil" else {}
     rest = dict.fromkeys(tuple(item for item in p.items() if item[0] not in given) for p in points)
-    merged = (dict(point) | fixed | first_round for point in rest for fixed in grid(**given))
+    merged: Any = (dict(point) | fixed | first_round for point in rest for fixed in grid(**given))
     return list(dict.fromkeys(Settings(**point).canonical() for point in merged))

@@ -57,7 +57,7 @@ def train(
     signs = data.signs
     options = _candidates(data, method, search, settings_from, settings)
     fold_of = assign_folds(signs, data.groups, folds, seed)
-    protocol = (
+    merit, tol = (
         (searching.mean_fold_ap, searching.TOL)
         if search == "paper"
         else (searching.pooled_merit, _SEARCH_TOL)
@@ -78,10 +78,11 @@ def train(
     with progress_bar(int(lanes), "Searching", "fit", progress) as bar:
         for events in _batches(pending, options.__getitem__):
             own = options[events[0]]
-            found = searching.search(
-                data.bags, signs[events], fold_of, own, *protocol, seed, bar.update
+            found = searching.held_out_scores(
+                data.bags, signs[events], fold_of, own, tol, seed, bar.update
             )
-            for event, choice in zip(events, found, strict=True):
+            for event, scores in zip(events, found, strict=True):
+                choice = searching.choose(own, scores, signs[event], fold_of, merit)
                 choices[event] = choice
                 journal.put(signs[event], own, choice)
     return _finish(data, method, [choice for choice in choices if choice], seed)

@@ -1,0 +1,1 @@
+"""Speed and memory beside other SVM solvers, on generated videos of MED's shape."""
