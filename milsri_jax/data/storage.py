@@ -7,6 +7,7 @@ old one, replaces that file in one step, and only then removes the old checkpoin
 import contextlib
 import hashlib
 import json
+import os
 import re
 import shutil
 import uuid
@@ -53,38 +54,41 @@ class Store(NamedTuple):
         companions: Mapping[str, Callable[[Path], None]],
     ) -> None:
         """Stores JSON `content` and `arrays`. Each companion writes a file for people to read."""
-        import orbax.checkpoint as ocp  # slow to import, and most commands never need it
-
         self.claim(folder)
         folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
         name = f"arrays-{uuid.uuid4().hex}"
-        manifest = {
+        manifest: dict[str, Any] = {
             "format": f"milsri_jax {self.kind}",
             "format_version": self.version,
             "content": content,
             "checkpoint": name,
             "arrays": {key: [a.dtype.name, a.shape] for key, a in arrays.items()},
-            "sha256": _digest(content, arrays),
         }
         with filelock.FileLock(folder / _LOCK):
-            with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
-                checkpointer.save(folder / name, dict(arrays))
-            for file in filter(Path.is_file, (folder / name).rglob("*")):
-                flush(file)
-            with contextlib.ExitStack() as drafts:  # all are written before any is put in place
-                for file_name, write in companions.items():
-                    write(drafts.enter_context(replacing(folder / file_name)))
-                with replacing(folder / f"{self.kind}.json") as draft:
-                    draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-            for entry in folder.iterdir():
-                if _CHECKPOINT.fullmatch(entry.name) and entry.name != name:
-                    shutil.rmtree(entry)
-                elif entry.name.startswith(DRAFT_PREFIX):
-                    entry.unlink()
+            try:
+                manifest["files"] = _write_checkpoint(folder / name, arrays)
+                manifest["sha256"] = _digest(folder, manifest)
+                with contextlib.ExitStack() as drafts:  # all are written before any is in place
+                    for file_name, write in companions.items():
+                        write(drafts.enter_context(replacing(folder / file_name)))
+                    with replacing(folder / f"{self.kind}.json") as draft:
+                        draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            except (OSError, ValueError) as error:  # TensorStore reports a full disk as the latter
+                raise OSError(
+                    f"Cannot save the {self.kind} in {folder}: {_cause(error)}."
+                ) from error
+            finally:
+                self._tidy(folder)
 
     def load(self, folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         manifest = self._manifest(folder)
+        try:  # before Orbax sees the files, as its failed reads print tracebacks
+            intact = _digest(folder, manifest) == manifest["sha256"]
+        except (FileNotFoundError, KeyError, TypeError):
+            intact = False
+        if not intact:
+            raise ValueError(f"The {self.kind} in {folder} is damaged: it fails its checksum.")
         import orbax.checkpoint as ocp
 
         try:
@@ -94,14 +98,19 @@ class Store(NamedTuple):
             }
             with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
                 arrays = checkpointer.restore(folder.resolve() / manifest["checkpoint"], target)
-            intact = _digest(manifest["content"], arrays) == manifest["sha256"]
-        except Exception as error:  # Orbax and TensorStore raise many kinds for a broken folder
-            raise ValueError(
-                f"The {self.kind} in {folder} is damaged: it cannot be read."
-            ) from error
-        if not intact:
-            raise ValueError(f"The {self.kind} in {folder} is damaged: it fails its checksum.")
+        except Exception as error:  # Orbax and TensorStore raise many kinds
+            raise ValueError(f"Cannot read the {self.kind} in {folder}: {_cause(error)}") from error
         return manifest["content"], arrays
+
+    def _tidy(self, folder: Path) -> None:
+        """Removes drafts, and every checkpoint but the current one."""
+        saved = (folder / f"{self.kind}.json").exists()
+        current = self._manifest(folder).get("checkpoint") if saved else None
+        for entry in folder.iterdir():
+            if _CHECKPOINT.fullmatch(entry.name) and entry.name != current:
+                shutil.rmtree(entry, ignore_errors=True)
+            elif entry.name.startswith(DRAFT_PREFIX):
+                entry.unlink()
 
     def _manifest(self, folder: Path) -> dict[str, Any]:
         path = folder / f"{self.kind}.json"
@@ -123,6 +132,24 @@ class Store(NamedTuple):
         return manifest
 
 
+def _write_checkpoint(path: Path, arrays: Mapping[str, np.ndarray]) -> list[str]:
+    """Returns the files that were written."""
+    import orbax.checkpoint as ocp  # slow to import, and most commands never need it
+
+    with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+        checkpointer.save(path, dict(arrays))
+    written = sorted(filter(Path.is_file, path.rglob("*")))
+    for file in written:
+        flush(file)
+    return [file.relative_to(path).as_posix() for file in written]
+
+
+def _cause(error: Exception) -> str:
+    """The system's own words, without TensorStore's account of its internals."""
+    code = re.search(r"(?:Errno |OS error |os_error_code=')(\d+)", str(error))
+    return os.strerror(int(code[1])) if code else str(error)
+
+
 def _is_scratch(entry: Path) -> bool:
     name = entry.name
     return (
@@ -130,8 +157,9 @@ def _is_scratch(entry: Path) -> bool:
     )
 
 
-def _digest(content: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
-    for key in sorted(arrays):
-        digest.update(np.asarray(arrays[key]).tobytes())
+def _digest(folder: Path, manifest: dict[str, Any]) -> str:
+    described = [manifest["content"], manifest["arrays"]]
+    digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+    for name in manifest["files"]:
+        digest.update((folder / manifest["checkpoint"] / name).read_bytes())
     return digest.hexdigest()
