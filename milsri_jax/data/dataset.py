@@ -24,6 +24,7 @@ class Dataset:
       shot_times: [R, 2], each shot's start and end.
       shot_labels: [R] or [R, E]: 1, 0, or -1 for unknown. Only evaluation reads them.
       feature_names: [D] names, where the file has them.
+      other_columns: A text table's columns that are not features, each with its role.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Dataset:
         shot_times: Any = None,
         shot_labels: Any = None,
         feature_names: Any = None,
+        other_columns: dict[str, str] | None = None,
     ) -> None:
         videos, rows = len(bags), len(bags.valid)
         labels = np.zeros((videos, 0)) if labels is None else np.asarray(labels)
@@ -60,6 +62,7 @@ class Dataset:
         self.feature_names = (
             None if feature_names is None else _names("feature_names", feature_names, bags.dim)
         )
+        self.other_columns = dict(other_columns or {})
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"
@@ -98,6 +101,7 @@ class Dataset:
             "longest_bag": int(lengths.max()),
             "groups": len(np.unique(self.groups)),
             "positives": dict(zip(self.events, (self.signs > 0).sum(1).tolist(), strict=True)),
+            "other_columns": self.other_columns,
         }
 
 

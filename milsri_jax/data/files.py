@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from milsri_jax.data.tables import escape
+from milsri_jax.data.cells import escape
 
 DRAFT_PREFIX = ".draft-"
 
@@ -25,7 +26,13 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         flush(draft)
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,7 +1,6 @@
 """Reads the `.mat` layout of Andrews, Tsochantaridis and Hofmann's data sets."""
 
 import warnings
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ def read(path: Path) -> Dataset:
             found = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
     except NotImplementedError:
         raise ValueError("it is a MATLAB 7.3 file. Save it again with `save -v7`.") from None
-    except (scipy.io.matlab.MatReadError, OSError, IndexError, TypeError, zlib.error) as error:
+    except Exception as error:  # SciPy raises many kinds for a broken file
         raise ValueError(f"it is damaged, or not a MATLAB file ({error}).") from None
     if not {"features", "bag_ids"} <= set(found):
         raise ValueError(
@@ -38,5 +37,6 @@ def read(path: Path) -> Dataset:
     labels = None
     if "labels" in dense:
         checks.shape("labels", dense["labels"].ravel(), bag_ids.shape)
+        checks.finite("labels", dense["labels"].ravel())
         labels = np.maximum.reduceat(dense["labels"].ravel()[order], np.cumsum(lengths) - lengths)
     return Dataset(Bags.from_packed(features[order], lengths, names=ids), labels, ids=ids)

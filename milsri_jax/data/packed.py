@@ -1,6 +1,8 @@
 """Reads packed NumPy arrays: an `.npz`, or a folder of `.npy` files, which is memory-mapped."""
 
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -8,13 +10,24 @@ from typing import IO, Any
 import jax.numpy as jnp
 import numpy as np
 
+from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.features import aligned_empty
 from milsri_jax.data.dataset import Dataset
 
-_OPTIONAL = ("labels", "ids", "events", "use", "groups", "shot_times", "shot_labels")
+_OPTIONAL = (
+    "labels",
+    "ids",
+    "events",
+    "use",
+    "groups",
+    "shot_times",
+    "shot_labels",
+    "feature_names",
+)
 _SMALL = ("lengths", "shot_truth", *_OPTIONAL)
 _READ_BYTES = 2**24
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, tokenize.TokenError)
 
 
 def read_npz(path: Path) -> Dataset:
@@ -24,17 +37,21 @@ def read_npz(path: Path) -> Dataset:
             _require_arrays(members)
             with archive.open(members["features"]) as file:
                 features = _read_aligned(file, archive.getinfo(members["features"]).file_size)
-        with np.load(path) as arrays:
-            return _dataset(features, {name: arrays[name] for name in _SMALL if name in members})
-    except (zipfile.BadZipFile, EOFError) as error:
+            small = {n: _read_small(n, archive.open(members[n])) for n in _SMALL if n in members}
+    except _DAMAGE as error:
         raise ValueError(f"it is damaged, or not an .npz file ({error}).") from None
+    return _dataset(features, small)
 
 
 def read_folder(path: Path) -> Dataset:
     files = {file.stem: file for file in path.glob("*.npy")}
     _require_arrays(files)
-    small = {name: np.load(files[name]) for name in _SMALL if name in files}
-    return _dataset(np.load(files["features"], mmap_mode="r"), small)
+    small = {name: _read_small(name, files[name].open("rb")) for name in _SMALL if name in files}
+    try:
+        features = np.lib.format.open_memmap(files["features"], "r")
+    except (ValueError, *_DAMAGE) as error:
+        raise ValueError(f"`features` is damaged, or not a plain array ({error}).") from None
+    return _dataset(features, small)
 
 
 def arrays_of(data: Dataset) -> dict[str, np.ndarray]:
@@ -62,6 +79,17 @@ def _require_arrays(found: Mapping[str, Any]) -> None:
         )
 
 
+def _read_small(name: str, file: IO[bytes]) -> np.ndarray:
+    try:
+        with file:
+            array = np.atleast_1d(np.lib.format.read_array(file, allow_pickle=False))
+    except (ValueError, *_DAMAGE) as error:
+        if "pickle" in str(error):
+            raise ValueError(f"`{name}` is pickled. Save it as numbers, or as `str`.") from None
+        raise ValueError(f"`{name}` is damaged ({error}).") from None
+    return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+
+
 def _read_aligned(file: IO[bytes], size: int) -> np.ndarray:
     """Like `np.load`, but into a buffer that JAX will share, so that it is held only once."""
     old = np.lib.format.read_magic(file) == (1, 0)
@@ -80,7 +108,7 @@ def _read_aligned(file: IO[bytes], size: int) -> np.ndarray:
     return array.T if fortran_order else array
 
 
-def _dataset(features: np.ndarray, arrays: dict[str, np.ndarray]) -> Dataset:
+def _dataset(features: np.ndarray, arrays: dict[str, Any]) -> Dataset:
     if features.dtype == "V2":  # how NumPy's format stores bfloat16
         features = features.view(jnp.bfloat16)
     lengths, ids = arrays.pop("lengths"), arrays.get("ids")
@@ -89,4 +117,6 @@ def _dataset(features: np.ndarray, arrays: dict[str, np.ndarray]) -> Dataset:
     data = Dataset(Bags.from_packed(features, lengths, names=names), **arrays)
     if shown_event is None:
         return data
+    checks.shape("shot_truth", shown_event, features.shape[:1])
+    checks.finite("shot_truth", shown_event)
     return data.replace(shot_labels=shot_labels_from_events(shown_event, len(data.events)))

@@ -4,16 +4,20 @@ import collections
 import csv
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+
+from milsri_jax.data import columns
+from milsri_jax.data.cells import is_number
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_LINES = 200
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf)", re.IGNORECASE)
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # or a decimal comma
+_SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 class Table(NamedTuple):
@@ -23,84 +27,134 @@ class Table(NamedTuple):
     separator: str
     preamble: list[str]  # the lines above the first row
     sample: list[list[str]]  # the first rows, header included
+    width: int
 
-    def read(self, header: bool, text_columns: Iterable[int]) -> pd.DataFrame:
+    def decimal_mark(self, header: bool, text_columns: Iterable[int]) -> str:
+        text = set(text_columns)
+        cells = (c for row in self.sample[header:] for i, c in enumerate(row) if i not in text)
+        commas = (c for c in cells if "," in c and is_number(c) and not _THOUSANDS.fullmatch(c))
+        return "," if any(commas) else "."
+
+    def read(self, header: bool, text_columns: Iterable[int], decimal: str = ".") -> pd.DataFrame:
         """All rows. Columns are numbered, and the index is each row's line in the file."""
-        text, width = set(text_columns), len(self.sample[0])
-        cells = [c for row in self.sample[header:] for i, c in enumerate(row) if i not in text]
-        decimal_comma = self.separator != "," and any("," in c and is_number(c) for c in cells)
-        skipped = len(self.preamble) + header
-        try:
-            frame = pd.read_csv(
-                self.path,
-                sep=r"\s+" if self.separator == " " else self.separator,
-                decimal="," if decimal_comma else ".",
-                encoding="utf-8-sig",
-                skiprows=skipped,
-                names=range(width),
-                dtype=dict.fromkeys(text, str),
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,
-            )
-        except pd.errors.ParserError as error:
-            raise ValueError(f"its rows differ in length. {str(error).split(': ')[-1]}") from None
-        if not isinstance(frame.index, pd.RangeIndex) or frame.index.start:
-            raise ValueError(f"line {skipped + 1} has more than the {width} columns above it.")
-        frame.index += skipped + 1
-        frame = frame.dropna(how="all")
+        text, skipped = set(text_columns), len(self.preamble) + header
+        with self.path.open(encoding="utf-8-sig") as file:
+            for _ in range(skipped):
+                file.readline()
+            try:
+                frame = pd.read_csv(
+                    file,
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    decimal=decimal,
+                    names=range(max(self.width, *map(len, self.sample))),
+                    dtype=dict.fromkeys(text, str),
+                    keep_default_na=False,
+                    na_values=[""],
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    low_memory=False,
+                )
+            except pd.errors.ParserError as error:
+                if not (place := re.search(r"in line (\d+)", str(error))):
+                    raise ValueError("a quotation mark in it is never closed.") from None
+                raise self._too_long(int(place[1]) + skipped) from None
+        frame.index = pd.RangeIndex(len(frame)) + skipped + 1
+        if (spills := frame.iloc[:, self.width :].notna().any(axis=1)).any():
+            raise self._too_long(spills.idxmax())
+        frame = frame.iloc[:, : self.width].dropna(how="all")
         if frame.empty:
             raise ValueError("it has no rows below its header.")
         for column in text:
             frame[column] = frame[column].fillna("").str.strip()
         return frame
 
+    def _too_long(self, line: int) -> ValueError:
+        return ValueError(f"line {line} has more than the {self.width} values of the other lines.")
+
 
 def sniff(path: Path) -> Table:
     with path.open(encoding="utf-8-sig") as file:
         lines = [line.rstrip("\n") for line in itertools.islice(file, _SAMPLE_LINES)]
-
-    def split(separator: str) -> list[list[str]]:
-        spaced = (line.replace("\t", " ").strip() for line in lines) if separator == " " else lines
-        rows = (next(csv.reader([s], delimiter=separator, skipinitialspace=True)) for s in spaced)
-        return [[cell.strip() for cell in row] for row in rows]
-
-    def usual_width(rows: list[list[str]]) -> tuple[int, int]:
-        """How many rows have it, and the width."""
-        widths = collections.Counter(len(row) for row in rows if len(row) > 1 and any(row))
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-    splits = {separator: split(separator) for separator in _SEPARATORS}
-    agreeing = {separator: usual_width(rows)[0] for separator, rows in splits.items()}
+    splits = {separator: [_split(line, separator) for line in lines] for separator in _SEPARATORS}
+    agreeing = {separator: _usual_width(rows)[0] for separator, rows in splits.items()}
     agreeing[" "] //= 2  # spaces also stand inside cells and after separators
     separator = max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else " "
     rows = splits[separator]
-    width = usual_width(rows)[1]
+    width = _usual_width(rows)[1]
+    first = _named_header(rows, width)
+    first = _first_full_row(rows, width) if first is None else first
+    sample = [row for row in rows[first:] if any(row)]
+    width = max(width, len(sample[0]))
+    sample[0] = sample[0] + [""] * (width - len(sample[0]))
+    return Table(path, separator, lines[:first], sample, width)
+
+
+def numbers(
+    frame: pd.DataFrame, wanted: list[int], names: Sequence[str], decimal: str
+) -> np.ndarray:
+    """The `wanted` columns as finite numbers."""
+    part = frame[wanted].copy()
+    for column in part.select_dtypes(exclude=["number", "bool"]):
+        cells = part[column].astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        cells = cells.str.translate(_SWAP_MARKS) if decimal == "," else cells
+        cells = cells.str.lower().replace({"true": "1", "false": "0"})
+        part[column] = pd.to_numeric(cells, errors="coerce")
+    values = part.to_numpy(np.float64)
+    if np.isfinite(values).all():
+        return values
+    row, place = np.argwhere(~np.isfinite(values))[0]
+    line, column = frame.index[row], wanted[place]
+    cell = "" if pd.isna(frame.at[line, column]) else str(frame.at[line, column])
+    if np.isnan(values[row]).all() and len(wanted) > 2:
+        raise ValueError(f"line {line} holds no numbers. If it is no shot, delete it.")
+    advice = f"Mend the value, or pass --ignore_columns {column + 1}."
+    if re.fullmatch(r"[+-]?\d+([.,\s]\d+)+", cell):
+        advice = f"Write it with {decimal!r} as the decimal mark, and no thousands separator."
+    found = repr(cell) if cell else "empty"
+    raise ValueError(
+        f"on line {line}, {names[column]!r} is {found}; expected a finite number. {advice}"
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = "" if line.startswith(("% ", "# ")) else line.replace("\t", " ").strip()
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows have it, and the width."""
+    widths = collections.Counter(len(row) for row in rows if len(row) > 1 and any(row))
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _spans(rows: list[list[str]], width: int) -> bool:
+    """Whether the first row has the usual width, but for columns that are empty."""
+    return len(rows[0]) <= width and not any(any(row[len(rows[0]) : width]) for row in rows)
+
+
+def _named_header(rows: list[list[str]], width: int) -> int | None:
+    """The first row above the data that names a column of bags."""
+    for number, row in enumerate(rows):
+        if sum(map(bool, row)) > max(1, width // 2) and "bag" in columns.roles(row):
+            if len(row) > width or _spans(rows[number:], width):
+                return number
+            if len(row) == width - 1 > 2:
+                raise ValueError(
+                    f"the header on line {number + 1} has {len(row)} names, but most lines have "
+                    f"{width} values. Name every column."
+                )
+        if len(row) == width and any(map(is_number, row)):
+            break
+    return None
+
+
+def _first_full_row(rows: list[list[str]], width: int) -> int:
     for number, row in enumerate(rows):
         filled = sum(map(bool, row))
-        if len(row) == width and filled > max(1, width // 2):
-            sample = [row for row in rows[number:] if any(row)]
-            return Table(path, separator, lines[:number], sample)
+        if _spans(rows[number:], width) and filled > max(1, width // 2):
+            return number
         if sum(map(is_number, row)) > max(1, filled // 2):  # data, so not a title
             raise ValueError(f"line {number + 1} has {filled} values, but most lines have {width}.")
     raise ValueError("it holds no table of two or more columns.")
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def column_key(name: str) -> str:
-    """A column name, apart from letter case and word separators."""
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
-
-
-def escape(text: str) -> str:
-    """Keeps a spreadsheet from running `text` as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def unescape(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

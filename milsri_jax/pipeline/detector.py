@@ -12,10 +12,10 @@ from scipy.special import expit
 
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.scores import best_positions, check_width, pool, products
+from milsri_jax.data import columns
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.files import write_csv
 from milsri_jax.data.storage import Store
-from milsri_jax.data.tables import column_key
 from milsri_jax.methods.kernels import FeatureMap
 from milsri_jax.methods.search import Model
 from milsri_jax.methods.settings import Settings
@@ -59,8 +59,8 @@ class Detector:
         """Scores every video and shot for every event."""
         data = Dataset(data) if isinstance(data, Bags) else data
         bags, learned = data.bags, list(self.by_event.values())
-        check_width(bags, self.dim)
         x = self._in_training_order(data)
+        check_width(bags, self.dim)
         by_map: dict[int, list[int]] = {}
         for event, own in enumerate(learned):
             by_map.setdefault(id(own.model.feature_map), []).append(event)
@@ -143,6 +143,11 @@ class Detector:
         by_event = {}
         for number, event in enumerate(content["events"]):
             own = under(f"event_{number}_")
+            if unknown := event["settings"].keys() - vars(Settings()):
+                raise ValueError(
+                    f"The model in {path} has the setting {min(unknown)!r}, which this release "
+                    "lacks. Upgrade milsri_jax."
+                )
             by_event[event["name"]] = EventDetector(
                 Settings(**event["settings"]),
                 Model(maps[event["map"]], own["centre"], own["w"], event["b"], event["rounds_run"]),
@@ -160,12 +165,12 @@ class Detector:
         """The features, with named columns where the model expects them."""
         if self.feature_names is None or data.feature_names in (None, self.feature_names):
             return data.bags.features
-        given = [column_key(name) for name in data.feature_names or ()]
+        given = [columns.key(name) for name in data.feature_names or ()]
         for name in self.feature_names:
-            if given.count(column_key(name)) != 1:
+            if given.count(columns.key(name)) != 1:
                 raise ValueError(f"The model needs one column named {name!r}, as in its training.")
         return data.bags.features[
-            :, np.array([given.index(column_key(n)) for n in self.feature_names])
+            :, np.array([given.index(columns.key(n)) for n in self.feature_names])
         ]
 
 
