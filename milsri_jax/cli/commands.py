@@ -1,6 +1,7 @@
 """What each command does. Each returns its result twice: for `--json`, and for people."""
 
 import argparse
+import contextlib
 import os
 import shutil
 from collections.abc import Iterable
@@ -26,7 +27,12 @@ def run(flags: argparse.Namespace) -> Result:
         jax.config.update("jax_compilation_cache_dir", str(cache / "milsri_jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     commands = {command.__name__: command for command in (demo, inspect, train, predict, evaluate)}
-    return commands[flags.command](flags)
+    try:
+        return commands[flags.command](flags)
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise MemoryError(str(error).splitlines()[0]) from None
 
 
 def inspect(flags: argparse.Namespace) -> Result:
@@ -36,7 +42,10 @@ def inspect(flags: argparse.Namespace) -> Result:
         "with {dim:,} features each".format(**summary),
         *(f"{event}: {count:,} bags" for event, count in summary["positives"].items()),
     ]
-    return summary, "\n".join(lines if summary["positives"] else [*lines, "no labels"])
+    lines += [] if summary["positives"] else ["no labels"]
+    if other := summary["other_columns"]:
+        lines += ["not features: " + ", ".join(f"{name} ({role})" for name, role in other.items())]
+    return summary, "\n".join(lines)
 
 
 def train(flags: argparse.Namespace) -> Result:
@@ -61,10 +70,12 @@ def predict(flags: argparse.Namespace) -> Result:
         raise ValueError("--out and --shots name the same file.")
     for path in outputs:
         files.claim_table(path, *HEADERS)
-    found = ms.Detector.load(flags.model).predict(_load(flags))
-    for path, table in zip(outputs, (found.ranking, found.shots), strict=False):
-        with files.replacing(path) as draft:
-            files.write_csv(table(), draft)
+    detector = ms.Detector.load(flags.model)
+    data = ms.load(flags.data, labels=False, dim=detector.dim, **_given(flags, COLUMN_FLAGS))
+    found = detector.predict(data)
+    with contextlib.ExitStack() as drafts:  # both are written before either is put in place
+        for path, table in zip(outputs, (found.ranking, found.shots), strict=False):
+            files.write_csv(table(), drafts.enter_context(files.replacing(path)))
     counts = dict(zip(found.events, found.predicted.sum(0).tolist(), strict=True))
     lines = [
         f"{event}: {count:,} of {len(found.scores):,} videos" for event, count in counts.items()
@@ -82,7 +93,8 @@ def evaluate(flags: argparse.Namespace) -> Result:
             f"--{next(iter(options))} is for training, but --model is trained already."
         )
     else:
-        report = ms.evaluate(ms.Detector.load(flags.model), _load(flags))
+        detector = ms.Detector.load(flags.model)
+        report = ms.evaluate(detector, _load(flags, detector.dim))
     means = [f"{name} {mean:.3f}" for name, mean in report.items() if isinstance(mean, float)]
     return report, f"{_table(report['events'])}\nMean: {', '.join(means)}"
 
@@ -93,6 +105,11 @@ def demo(flags: argparse.Namespace) -> Result:
         str(flags.out / name)
         for name in ("generated_train.npz", "generated_test.npz", "model", "ranked.csv")
     )
+    STORE.claim(Path(model))
+    files.claim_table(Path(ranked), *HEADERS)
+    for path in filter(os.path.exists, (train_file, test_file)):
+        if not _is_generated(path):
+            raise ValueError(f"{path} holds something else, and was left as it is.")
     for seed, path in enumerate((train_file, test_file)):
         data = ms.med_like(seed, events=2, positives=40, negatives=400, dim=128, strength=2.5)
         with files.replacing(Path(path)) as draft:
@@ -111,8 +128,15 @@ def demo(flags: argparse.Namespace) -> Result:
     return result | {"generated": True, "model": model, "out": ranked}, "\n".join(lines)
 
 
-def _load(flags: argparse.Namespace) -> Any:
-    return ms.load(flags.data, flags.labels, positive=flags.positive, **_given(flags, COLUMN_FLAGS))
+def _is_generated(path: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return all(video.startswith("generated_") for video in ms.load(path).ids)
+    return False
+
+
+def _load(flags: argparse.Namespace, dim: int | None = None) -> Any:
+    columns = _given(flags, COLUMN_FLAGS)
+    return ms.load(flags.data, flags.labels, positive=flags.positive, dim=dim, **columns)
 
 
 def _given(flags: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -61,9 +61,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
             own.add_argument(
                 "--data", type=Path, required=True, help="a table, .npz, .mat or folder"
             )
+            groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
+        if data and name != "predict":
             own.add_argument("--labels", type=Path, help="a table of each video's labels")
             own.add_argument("--positive", metavar="NAME", help="keep only this event or class")
-            groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
         if training:
             groups["training"] = TRAINING_FLAGS
             groups["settings: a value fixes one, and a,b,c is searched"] = SETTING_FLAGS
