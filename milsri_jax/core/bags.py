@@ -43,7 +43,7 @@ class Bags:
     @classmethod
     def from_list(cls, bags: Sequence[Any], *, names: Sequence[str] | None = None) -> "Bags":
         """Copies one [n, D] array per video. `names` are for error messages."""
-        arrays = [np.asarray(bag) for bag in bags]
+        arrays = [_as_array(bag, i, names) for i, bag in enumerate(bags)]
         if not arrays:
             raise ValueError("There are no bags.")
         lengths = np.array([len(array) if array.ndim else 1 for array in arrays])
@@ -94,7 +94,7 @@ class Bags:
     def from_padded(cls, features: Any, mask: Any) -> "Bags":
         """Flattens [V, S, D] with a [V, S] mask; padding may hold NaN. Works under `jit`."""
         features = to_device(features, ("videos", "shots", "features"))
-        mask = checks.as_array(mask, bool)
+        mask = checks.as_flags("mask", mask)
         checks.shape("mask", mask, features.shape[:2])
         if isinstance(mask, np.ndarray):
             _reject_empty(mask.sum(1), None)
@@ -128,6 +128,14 @@ class Bags:
         return self
 
 
+def check_bags(bags: Any) -> None:
+    if not isinstance(bags, Bags):
+        raise TypeError(
+            f"Expected Bags, but got {type(bags).__name__}. Wrap one array per video with "
+            "Bags.from_list, or pass a dataset's .bags."
+        )
+
+
 @jax.jit
 def _flatten(features: jax.Array, mask: jax.Array) -> Bags:
     videos, shots, dim = features.shape
@@ -145,6 +153,13 @@ def _flatten(features: jax.Array, mask: jax.Array) -> Bags:
 
 def _name(bag: int, names: Sequence[str] | None) -> str:
     return f"Bag {bag}" if names is None else f"Video {str(names[bag])!r}"
+
+
+def _as_array(shots: Any, bag: int, names: Sequence[str] | None) -> np.ndarray:
+    try:
+        return np.asarray(shots)
+    except ValueError:
+        raise ValueError(f"{_name(bag, names)} has rows of different lengths.") from None
 
 
 def _reject_empty(lengths: np.ndarray, names: Sequence[str] | None) -> None:

@@ -1,10 +1,15 @@
-"""Checks at the public boundary. Traced values pass unchecked; there, failure is a value."""
+"""Checks at the public boundary.
+
+Nothing can raise on a traced value. There a check returns whether it passed, and `nan_unless`
+turns that into a solve that fails.
+"""
 
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 SMALLEST_TOL = 1e-5  # what float32 can still certify
@@ -19,26 +24,36 @@ class ConvergenceWarning(UserWarning):
     """The model is within 1% of the optimum, but not within `tol`."""
 
 
+def _traced(value: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
 def concrete(value: Any) -> np.ndarray | None:
     """`value` on the host, or None while it is being traced."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
-        return None
-    return np.asarray(value)
+    return None if _traced(value) else np.asarray(value)
 
 
 def as_array(value: Any, dtype: Any) -> Any:
     """Converts on the host where it can, since each eager JAX operation is a compilation."""
     host = concrete(value)
-    return jax.numpy.asarray(value, dtype) if host is None else host.astype(dtype)
+    return jnp.asarray(value, dtype) if host is None else host.astype(dtype)
+
+
+def nan_unless(passed: Any, value: Any) -> Any:
+    return value if passed is True else jnp.where(passed, value, jnp.nan)
 
 
 def require(
     name: str, value: Any, expected: str, holds: Callable[[np.ndarray], Any], where: Any = True
-) -> None:
+) -> Any:
     """Raises unless every entry of `value` is a finite number for which `holds`."""
-    values = concrete(value)
+    try:
+        values = concrete(value)
+    except ValueError:
+        raise ValueError(f"{name} must be an array, but its rows differ in length.") from None
     if values is None:
-        return
+        traced: Any = jnp.asarray(value)
+        return jnp.all(jnp.isfinite(traced) & holds(traced), where=where)
     if not np.can_cast(values.dtype, np.float64, "same_kind"):
         raise ValueError(f"{name} must be {expected}, but holds values of type {values.dtype}.")
     good = np.isfinite(values) & holds(values) | np.logical_not(where)
@@ -46,42 +61,62 @@ def require(
         place = np.unravel_index(np.argmin(good), good.shape)
         index = f"[{', '.join(map(str, place))}]" if place else ""
         raise ValueError(f"{name} must be {expected}, but {name}{index} is {values[place]}.")
+    return True
 
 
-def finite(name: str, value: Any) -> None:
-    require(name, value, "finite", lambda _: True)
+def finite(name: str, value: Any) -> Any:
+    return require(name, value, "finite", lambda _: True)
 
 
-def positive(name: str, value: Any) -> None:
-    require(name, value, "positive and finite", lambda v: v > 0)
+def positive(name: str, value: Any) -> Any:
+    return require(name, value, "positive and finite", lambda v: v > 0)
 
 
-def non_negative(name: str, value: Any) -> None:
-    require(name, value, "finite and at least 0", lambda v: v >= 0)
+def non_negative(name: str, value: Any) -> Any:
+    return require(name, value, "finite and at least 0", lambda v: v >= 0)
 
 
-def fraction(name: str, value: Any) -> None:
-    require(name, value, "between 0 and 1", lambda v: (v >= 0) & (v <= 1))
+def fraction(name: str, value: Any) -> Any:
+    return require(name, value, "between 0 and 1", lambda v: (v >= 0) & (v <= 1))
 
 
-def count(name: str, value: Any) -> None:
-    require(name, value, "a whole number, 1 or more", lambda v: (v >= 1) & (v % 1 == 0))
+def count(name: str, value: Any) -> Any:
+    return require(name, value, "a whole number, 1 or more", lambda v: (v >= 1) & (v % 1 == 0))
+
+
+def one_count(name: str, value: Any) -> int:
+    count(name, value)
+    shape(name, value, ())
+    return int(value)
+
+
+def as_flags(name: str, value: Any) -> Any:
+    """`value` as booleans. Indices or an additive mask would convert too, to the wrong thing."""
+    require(name, value, "True or False", lambda v: (v == 0) | (v == 1))
+    return as_array(value, bool)
 
 
 def folds(value: Any) -> None:
     require("folds", value, "a whole number from 2 to 1000", lambda v: np.isin(v, range(2, 1001)))
 
 
-def tolerance(tol: Any, dtype: Any) -> None:
+def tolerance(tol: Any, dtype: Any) -> Any:
+    shape("tol", tol, ())
     smallest = SMALLEST_TOL if dtype == np.float32 else 1e-12
     expected = f"from {smallest:g} to 1 in {np.dtype(dtype)}"
-    require("tol", tol, expected, lambda v: (v >= 0.999 * smallest) & (v <= 1))
+    return require("tol", tol, expected, lambda v: (v >= 0.999 * smallest) & (v <= 1))
 
 
 def shape(name: str, value: Any, *allowed: tuple[int, ...]) -> None:
-    if jax.numpy.shape(value) not in allowed:
+    found = jnp.asarray(value).shape if _traced(value) else np.shape(value)
+    if found not in allowed:
         options = " or ".join(str(list(option)) for option in dict.fromkeys(allowed))
-        raise ValueError(f"{name} has shape {list(jax.numpy.shape(value))}; expected {options}.")
+        raise ValueError(f"{name} has shape {list(found)}; expected {options}.")
+
+
+def not_empty(name: str, value: Any) -> None:
+    if 0 in value.shape:
+        raise ValueError(f"{name} has shape {list(value.shape)}, which leaves nothing to solve.")
 
 
 def both_classes(signs: Any, unit: str, lane: str) -> None:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core import checks
-from milsri_jax.core.bags import Bags
+from milsri_jax.core.bags import Bags, check_bags
 from milsri_jax.core.rows import compute_dtype, matmul, unscaled
 
 
@@ -34,8 +34,7 @@ def bag_scores(fit: Linear, bags: Bags, top: int = 1) -> jax.Array:  # [..., V]
       >>> bag_scores(SimpleNamespace(w=[1.0], b=0.0), bags).tolist()
       [3.0]
     """
-    checks.count("top", top)
-    return _read(*_model(fit, bags), bags, pool, (int(top),))
+    return _read(*_model(fit, bags), bags, pool, (checks.one_count("top", top),))
 
 
 def best_shots(fit: Linear, bags: Bags) -> jax.Array:  # [..., V]
@@ -75,7 +74,8 @@ def pool(bags: Bags, scores: jax.Array, top: Any) -> jax.Array:  # [R, K] -> [V,
     partial = count < bags.lengths[:, None]
     start = jnp.where(partial, 0, sums), jnp.where(partial, count, 0 * sums), 0 * sums + jnp.inf
     steps = max((int(k) for k in np.ravel(top) if k < bags.max_span), default=0)
-    return jax.lax.fori_loop(0, steps, take_next_best, start)[0] / count
+    total = jax.lax.fori_loop(0, steps, take_next_best, start)[0]
+    return jnp.where(count > 0, total / count, -jnp.inf)  # under `jit`, a bag can be empty
 
 
 def check_width(bags: Bags, dim: int) -> None:
@@ -87,9 +87,15 @@ def check_width(bags: Bags, dim: int) -> None:
 
 
 def _model(fit: Linear, bags: Bags) -> tuple[jax.Array, jax.Array]:
+    check_bags(bags)
+    checks.finite("w", fit.w)
+    checks.finite("b", fit.b)
     dtype = compute_dtype(bags.features)
     w, b = checks.as_array(fit.w, dtype), checks.as_array(fit.b, dtype)
+    if not w.ndim:
+        raise ValueError("w has shape []; expected [..., features].")
     check_width(bags, w.shape[-1])
+    checks.shape("b", b, w.shape[:-1], ())
     return w, b
 
 

@@ -54,14 +54,15 @@ def select(
       >>> select(losses, losses > 0, 1, lam=0.1, gamma=0.2).astype(int).tolist()
       [[0, 1, 0, 0, 1]]
     """
-    losses, mask = checks.as_array(losses, float), checks.as_array(mask, bool)
+    losses, mask = checks.as_array(losses, float), checks.as_flags("mask", mask)
     if losses.ndim != 2:
         raise ValueError(f"losses has shape {list(losses.shape)}; expected [videos, shots].")
     checks.shape("mask", mask, losses.shape)
     checks.shape("min_count", min_count, (), losses.shape[:1])
     checks.non_negative("min_count", min_count)
-    checks.non_negative("lam", lam)
-    checks.non_negative("gamma", gamma)
+    for name, reward in (("lam", lam), ("gamma", gamma)):
+        checks.non_negative(name, reward)
+        checks.shape(name, reward, ())
     if (real := checks.concrete(mask)) is not None:
         checks.require("shots", real.sum(1), "1 or more, as no bag may be empty", lambda n: n > 0)
         checks.require("losses", losses, "finite on real shots", lambda _: True, where=real)

@@ -57,12 +57,18 @@ def solve_svm(
     x = to_device(x)
     dtype = compute_dtype(x)
     weights = 1.0 if weights is None else weights
-    checks.finite("y", y)
-    checks.non_negative("weights", weights)
-    checks.positive("C", C)
-    checks.finite("margins", margins)
-    checks.tolerance(tol, dtype)
-    y, weights, C, margins, tol = (checks.as_array(a, dtype) for a in (y, weights, C, margins, tol))
+    passed = (
+        checks.finite("y", y)
+        & checks.non_negative("weights", weights)
+        & checks.positive("C", C)
+        & checks.finite("margins", margins)
+        & checks.tolerance(tol, dtype)
+    )
+    y = checks.as_array(y, float)
+    weights, C, margins, tol = (checks.as_array(a, dtype) for a in (weights, C, margins, tol))
+    tol = checks.nan_unless(passed, tol)
+    for name, value in (("y", y), ("weights", weights), ("C", C), ("margins", margins)):
+        checks.not_empty(name, value)
 
     lanes = max(y.shape[:-1], weights.shape[:-1], margins.shape[:-1], C.shape)[:1]
     per_row = (len(x),), (*lanes, len(x))
@@ -71,8 +77,9 @@ def solve_svm(
     checks.shape("margins", margins, *per_row, ())
     checks.shape("C", C, (), lanes)
     if init is not None:
-        checks.shape("init.alpha", init.alpha, *per_row)
-        checks.shape("init.w", init.w, x.shape[1:], (*lanes, x.shape[1]))
+        for field, shape in (("w", x.shape[1:]), ("b", ()), ("alpha", x.shape[:1])):
+            checks.shape(f"init.{field}", getattr(init, field), shape, (*lanes, *shape))
+            checks.finite(f"init.{field}", getattr(init, field))
     signs = (y > 0).astype(dtype) * 2 - 1
     checks.both_classes((signs * weights).reshape(-1, len(x)), "row", "lane")
 

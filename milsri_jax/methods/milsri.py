@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core import checks
-from milsri_jax.core.bags import Bags
+from milsri_jax.core.bags import Bags, check_bags
 from milsri_jax.core.loop import History, Lane, Proposal, Rule, StopReason, alternate
 from milsri_jax.core.rows import compute_dtype
 from milsri_jax.core.selection import ShotKind, kinds_of, quota, select_rows
@@ -64,10 +64,11 @@ class Fit(NamedTuple):
 
 def signed_labels(bags: Bags, labels: Any, use: Any) -> Any:
     """Labels [V] or [V, E] as [E, V] of +1, -1, and 0 where `use` is False."""
-    checks.finite("labels", labels)
+    passed = checks.finite("labels", labels)
     labels = checks.as_array(labels, float)
     checks.shape("labels", labels, (len(bags),), (len(bags), *labels.shape[1:2]))
-    use = checks.as_array(np.ones(len(bags)) if use is None else use, bool)
+    checks.not_empty("labels", labels)
+    use = passed & checks.as_flags("use", np.ones(len(bags)) if use is None else use)
     checks.shape("use", use, (len(bags),), labels.shape)
     signs = (((labels > 0) * 2 - 1).T * use.T).reshape(-1, len(bags)).astype(np.int8)
     checks.both_classes(signs, "video", "event")
@@ -85,22 +86,22 @@ def make_lane(
     min_change: Any = None,
 ) -> Lane:
     """Checks one event's settings, and packs them for the loop."""
+    passed = True
     for name, check, value in (
         ("C", checks.positive, C),
         ("lam", checks.non_negative, lam),
         ("gamma", checks.non_negative, gamma),
         ("min_change", checks.non_negative, 0 if min_change is None else min_change),
     ):
-        check(name, value)
+        passed &= check(name, value)
         checks.shape(name, value, ())
     for name, value in (("p_pos", p_pos), ("p_neg", p_neg)):
-        checks.fraction(name, value)
-        checks.shape(name, checks.as_array(value, dtype), (), signs.shape)
+        passed &= checks.fraction(name, value)
+        checks.shape(name, value, (), signs.shape)
     given = C, lam, gamma, p_pos, p_neg, _BY_SIZE if min_change is None else min_change
     C, lam, gamma, p_pos, p_neg, min_change = (checks.as_array(value, dtype) for value in given)
-    return Lane(
-        signs, C, _Settings(lam, gamma, p_pos * (signs > 0) + p_neg * (signs < 0), min_change)
-    )
+    share = p_pos * (signs > 0) + p_neg * (signs < 0)
+    return Lane(signs, checks.nan_unless(passed, C), _Settings(lam, gamma, share, min_change))
 
 
 def fit(
@@ -145,16 +146,17 @@ def fit(
       >>> fit(bags, [1, 1, 0, 0], lam=0.8).selected[:3].tolist()
       [True, True, False]
     """
+    check_bags(bags)
     dtype = compute_dtype(bags.features)
-    checks.count("max_rounds", max_rounds)
-    checks.tolerance(tol, dtype)
+    max_rounds = checks.one_count("max_rounds", max_rounds)
+    tol = checks.nan_unless(checks.tolerance(tol, dtype), checks.as_array(tol, dtype))
     lanes = [
         make_lane(signs, dtype, C, lam, gamma, p_pos, p_neg, min_change)
         for signs in signed_labels(bags, labels, use)
     ]
     stacked = jax.tree.map(lambda *leaves: checks.as_array(leaves, leaves[0].dtype), *lanes)
     one_event = checks.as_array(labels, float).ndim == 1
-    result, gap = _fit(bags, stacked, int(max_rounds), checks.as_array(tol, dtype), one_event)
+    result, gap = _fit(bags, stacked, max_rounds, tol, one_event)
     checks.converged(gap, tol)
     return result
 
