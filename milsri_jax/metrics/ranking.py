@@ -24,7 +24,7 @@ def average_precision(labels: Any, scores: Any) -> np.ndarray:
 
 def roc_auc(labels: Any, scores: Any) -> np.ndarray:
     """The chance that a positive outscores a negative; ties count half. [N], [..., N] -> [...]."""
-    positive = np.asarray(labels) > 0
+    positive = _positive(labels)
 
     def pairs_not_won(first: np.ndarray, scores: np.ndarray) -> np.ndarray:
         mine, tie_end = _ranked(first, scores)
@@ -36,10 +36,19 @@ def roc_auc(labels: Any, scores: Any) -> np.ndarray:
         return 0.5 + lead / (2.0 * positive.sum() * (~positive).sum())
 
 
+def _positive(labels: Any) -> np.ndarray:
+    labels = np.asarray(labels)
+    if not np.can_cast(labels.dtype, np.float64, "same_kind"):
+        raise ValueError(f"Labels must be numbers or booleans, but have type {labels.dtype}.")
+    if np.isnan(labels).any():
+        raise ValueError("A label is NaN. Leave out the items that have no label.")
+    return labels > 0
+
+
 def _ranked(labels: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
     """Relevance by falling score, and for each rank the last rank that ties with it."""
-    labels, scores = np.asarray(labels), np.asarray(scores, float)
-    if labels.shape != scores.shape[-1:]:
+    labels, scores = _positive(labels), np.asarray(scores, float)
+    if not scores.ndim or labels.shape != scores.shape[-1:]:
         raise ValueError(f"Labels have shape {labels.shape}, but scores {scores.shape}.")
     if np.isnan(scores).any():
         raise ValueError("A score is NaN, so there is no ranking.")
@@ -48,4 +57,4 @@ def _ranked(labels: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
     count = len(labels)
     end = np.broadcast_to(np.arange(count), scores.shape).copy()
     end[..., :-1][falling[..., :-1] == falling[..., 1:]] = count
-    return (labels > 0)[order], np.minimum.accumulate(end[..., ::-1], -1)[..., ::-1]
+    return labels[order], np.minimum.accumulate(end[..., ::-1], -1)[..., ::-1]
