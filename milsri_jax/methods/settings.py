@@ -102,7 +102,7 @@ def candidates(search: str, method: str, rows: int, given: dict[str, Any]) -> li
     if search == "default":
         scalings = "norm", "columns"
         models = grid(kernel="linear", scaling=scalings, C=(1.0, 10.0, 0.1))
-        if rows <= _MAX_RBF_ROWS or "rbf" in str(given.get("kernel")):
+        if rows <= _MAX_RBF_ROWS:
             models += grid(kernel="rbf", scaling=scalings, sharpness=(1.0, 3.0), C=(1.0, 10.0))
         readouts = grid(rounds=(2, 3, 1), top=(1, 3, ALL_SHOTS))
         points = [a | b | c for a, b, c in itertools.product(models, _SELECTIONS, readouts)]

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from milsri_jax.core import checks
-from milsri_jax.core.bags import Bags
+from milsri_jax.core.bags import Bags, check_bags
 from milsri_jax.core.dual import bias_about_origin, space_about_origin
 from milsri_jax.core.loop import StopReason
 from milsri_jax.core.rows import compute_dtype
@@ -51,8 +51,9 @@ def sweep(
       tol: As in `fit`.
       **fixed: Settings that all points share.
     """
+    check_bags(bags)
     dtype = compute_dtype(bags.features)
-    checks.count("max_rounds", max_rounds)
+    max_rounds = checks.one_count("max_rounds", max_rounds)
     checks.tolerance(tol, dtype)
     if not len(points):
         raise ValueError("The grid has no points.")
@@ -67,9 +68,7 @@ def sweep(
 
     finals: list[tuple[Any, ...]] = [()] * len(lanes)
     gaps, solves, previous = np.zeros(len(finals)), 0, None
-    for step in drive(
-        milsri.RULE, bags, space, lanes, len(signs), [int(max_rounds)] * len(finals), tol
-    ):
+    for step in drive(milsri.RULE, bags, space, lanes, len(signs), [max_rounds] * len(finals), tol):
         solves, previous = solves + (step.solution is not previous), step.solution
         gaps[step.lane] = np.maximum(gaps[step.lane], step.gap)
         if step.stop_reason != StopReason.RUNNING:

@@ -1,0 +1,34 @@
+# Each target sets up its own environment. Another Python: make test PYTHON=python3.13 VENV=.venv313
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TESTS ?= -m "not slow"
+
+.PHONY: demo test lint bench accuracy
+
+demo: $(VENV)/installed
+	$(BIN)/milsri demo --out out/demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed-bench
+	$(BIN)/python -m experiments.speed
+
+accuracy: $(VENV)/installed
+	$(BIN)/python -m experiments.accuracy
+
+$(VENV)/installed: setup.cfg requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
+	touch $@
+
+$(VENV)/installed-%: $(VENV)/installed
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable ".[$*]"
+	touch $@
