@@ -1,6 +1,8 @@
 """What every reader gives."""
 
 import collections
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,10 @@ class Dataset:
       shot_labels: [R] or [R, E]: 1, 0, or -1 for unknown. Only evaluation reads them.
       feature_names: [D] names, where the file has them.
       other_columns: A text table's columns that are not features, each with its role.
+      shot_frames: [R, 2], each shot's first frame and the one after its last, from 0.
+      extraction: For features made from videos: the shot and backbone settings, as JSON values.
+      thumbnails: [R] small JPEG files, as bytes. They may be read only when indexed.
+      video_files: [V] paths of the videos.
     """
 
     def __init__(
@@ -40,6 +46,10 @@ class Dataset:
         shot_labels: Any = None,
         feature_names: Any = None,
         other_columns: dict[str, str] | None = None,
+        shot_frames: Any = None,
+        extraction: dict[str, Any] | None = None,
+        thumbnails: Sequence[bytes] | None = None,
+        video_files: Sequence[Path] | None = None,
     ) -> None:
         videos, rows = len(bags), len(bags.valid)
         labels = np.zeros((videos, 0)) if labels is None else np.asarray(labels)
@@ -63,6 +73,10 @@ class Dataset:
             None if feature_names is None else _names("feature_names", feature_names, bags.dim)
         )
         self.other_columns = dict(other_columns or {})
+        self.shot_frames = None if shot_frames is None else np.asarray(shot_frames, int)
+        if self.shot_frames is not None:
+            checks.shape("shot_frames", self.shot_frames, (rows, 2))
+        self.extraction, self.thumbnails, self.video_files = extraction, thumbnails, video_files
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"

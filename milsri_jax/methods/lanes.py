@@ -38,6 +38,7 @@ class Step(NamedTuple):
     gap: float
     objective: float
     selected: int
+    next_problem: Problem
     stop_reason: StopReason
 
 
@@ -113,7 +114,7 @@ def drive(
                         reason = StopReason.MAX_ROUNDS
                     if reason == StopReason.RUNNING:
                         enqueue(jobs, index, new.state, new.problem, solution)
-                    summary = float(new.objective), int(new.selected_count), reason
+                    summary = float(new.objective), int(new.selected_count), new.problem, reason
                     yield Step(index, number, solution, gap, *summary)
 
 

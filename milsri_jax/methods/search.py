@@ -33,6 +33,7 @@ Merit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 class Choice(NamedTuple):
     settings: Settings
     scores: np.ndarray  # [V], each from the model that did not see its fold; NaN if left out
+    pair_merits: np.ndarray  # [P, 3]: each lam and gamma that was tried, and its best merit
 
 
 class Model(NamedTuple):
@@ -42,7 +43,11 @@ class Model(NamedTuple):
     centre: np.ndarray
     w: np.ndarray
     b: float
-    rounds: int
+    selected: np.ndarray  # [rounds + 1, 2]: positive and negative shots, at first and by round
+
+    @property
+    def rounds(self) -> int:
+        return len(self.selected) - 1
 
 
 def pooled_merit(positive: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -113,8 +118,12 @@ def choose(
 ) -> Choice:
     """One event's best candidate, the first on ties."""
     used = signs != 0
-    best = int(np.argmax(merit(signs[used] > 0, scores[:, used], folds[used])))
-    return Choice(candidates[best], np.where(used, scores[best], np.nan))
+    merits = merit(signs[used] > 0, scores[:, used], folds[used])
+    best = int(np.argmax(merits))
+    selecting = [i for i, candidate in enumerate(candidates) if candidate.rounds != 1]
+    pairs = _group(candidates, lambda settings: (settings.lam, settings.gamma), selecting)
+    pair_merits = np.reshape([(*pair, merits[own].max()) for pair, own in pairs.items()], (-1, 3))
+    return Choice(candidates[best], np.where(used, scores[best], np.nan), pair_merits)
 
 
 def refit(bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int = 0) -> list[Model]:
@@ -125,10 +134,17 @@ def refit(bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int =
         centre, scale = jax.device_get((view.space.rows.centre, view.space.rows.scale))
         lanes = [_lane(view.space, signs[event], chosen[event], 1.0) for event in events]
         limits = [_last_round(chosen[event]) for event in events]
+        counts = [[_class_counts(signs[event], np.asarray(bags.lengths))] for event in events]
         for step in _steps(bags, view.space, lanes, len(events), limits, TOL):
             w, b = np.asarray(step.solution.w) * scale, float(step.solution.b)
-            models[events[step.lane]] = Model(view.feature_map, centre, w, b, step.round)
+            counts[step.lane].append(_class_counts(step.next_problem.limit))
+            selected = np.array(counts[step.lane])
+            models[events[step.lane]] = Model(view.feature_map, centre, w, b, selected)
     return [models[event] for event in range(len(signs))]
+
+
+def _class_counts(signs: Any, sizes: Any = 1) -> list[int]:
+    return [np.sum(sizes * (np.sign(signs) == sign)) for sign in (1, -1)]
 
 
 def _group(

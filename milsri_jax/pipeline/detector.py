@@ -35,6 +35,7 @@ class EventDetector(NamedTuple):
     threshold: float
     training_labels: np.ndarray  # [V] of +1, -1, and 0 for left out
     held_out_scores: np.ndarray  # [V], NaN where there is none
+    pair_merits: np.ndarray  # [P, 3]: each lam and gamma that the search tried, and its best merit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Detector:
     dim: int
     feature_names: tuple[str, ...] | None = dataclasses.field(repr=False)
     training_ids: tuple[str, ...] = dataclasses.field(repr=False)
+    extraction: dict[str, Any] | None = None  # that of the training data
 
     @property
     def events(self) -> tuple[str, ...]:
@@ -113,7 +115,8 @@ class Detector:
                     "settings": dataclasses.asdict(own.settings),
                     "map": list(maps).index(id(own.model.feature_map)),
                     "b": own.model.b,
-                    "rounds_run": own.model.rounds,
+                    "selected": own.model.selected.tolist(),
+                    "pair_merits": own.pair_merits.tolist(),
                     "slope": own.slope,
                     "threshold": own.threshold,
                 }
@@ -125,6 +128,7 @@ class Detector:
             "events": events,
             "feature_names": self.feature_names,
             "training_ids": self.training_ids,
+            "extraction": self.extraction,
         }
         table = {"out_of_fold.csv": lambda file: write_csv(self.out_of_fold(), file)}
         STORE.save(Path(path), content, arrays, table)
@@ -150,15 +154,27 @@ class Detector:
                 )
             by_event[event["name"]] = EventDetector(
                 Settings(**event["settings"]),
-                Model(maps[event["map"]], own["centre"], own["w"], event["b"], event["rounds_run"]),
+                Model(
+                    maps[event["map"]],
+                    own["centre"],
+                    own["w"],
+                    event["b"],
+                    np.array(event["selected"]),
+                ),
                 event["slope"],
                 event["threshold"],
                 own["labels"],
                 own["held_out"],
+                np.reshape(event["pair_merits"], (-1, 3)),
             )
         names = content["feature_names"] and tuple(content["feature_names"])
         return cls(
-            by_event, content["method"], content["dim"], names, tuple(content["training_ids"])
+            by_event,
+            content["method"],
+            content["dim"],
+            names,
+            tuple(content["training_ids"]),
+            content["extraction"],
         )
 
     def _in_training_order(self, data: Dataset) -> jax.Array:

@@ -36,14 +36,17 @@ class Journal:
             return None
         try:
             with np.load(self._folder / self._name(labels, candidates)) as entry:
-                return Choice(Settings(**json.loads(str(entry["settings"]))), entry["scores"])
+                settings = Settings(**json.loads(str(entry["settings"])))
+                return Choice(settings, entry["scores"], entry["pair_merits"])
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):
             return None
 
     def put(self, labels: np.ndarray, candidates: list[Settings], choice: Choice) -> None:
         if self._folder:
             with replacing(self._folder / self._name(labels, candidates)) as draft:
-                np.savez(draft, settings=json.dumps(vars(choice.settings)), scores=choice.scores)
+                np.savez(
+                    draft, **choice._asdict() | {"settings": json.dumps(vars(choice.settings))}
+                )
 
     def _name(self, labels: np.ndarray, candidates: list[Settings]) -> str:
         digest = self._job.copy()

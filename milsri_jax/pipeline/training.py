@@ -71,7 +71,8 @@ def train(
             "on. Its settings are not tuned, and its probabilities are overconfident.",
             stacklevel=2,
         )
-        choices[event] = Choice(options[event][0], np.full(len(fold_of), np.nan, np.float32))
+        unscored = np.full(len(fold_of), np.nan, np.float32)
+        choices[event] = Choice(options[event][0], unscored, np.zeros((0, 3)))
 
     pending = [event for event, choice in enumerate(choices) if choice is None]
     lanes = sum(searching.lane_count(options[event]) for event in pending) * (fold_of.max() + 1)
@@ -134,10 +135,14 @@ def _finish(data: Dataset, method: str, choices: list[Choice], seed: int) -> Det
     signs = data.signs
     models = searching.refit(data.bags, signs, [choice.settings for choice in choices], seed)
     by_event = {
-        event: EventDetector(choice.settings, model, 1.0, 0.0, labels, choice.scores)
+        event: EventDetector(
+            choice.settings, model, 1.0, 0.0, labels, choice.scores, choice.pair_merits
+        )
         for event, choice, model, labels in zip(data.events, choices, models, signs, strict=True)
     }
-    detector = Detector(by_event, method, data.bags.dim, data.feature_names, data.ids)
+    detector = Detector(
+        by_event, method, data.bags.dim, data.feature_names, data.ids, data.extraction
+    )
     for column, (event, own) in enumerate(by_event.items()):
         used, scores = own.training_labels != 0, own.held_out_scores
         if np.isnan(scores).all():

@@ -1,0 +1,25 @@
+"""`milsri train` fits a detector and saves it."""
+
+import argparse
+import shutil
+
+import milsri_jax as ms
+from milsri_jax.cli.commands.shared import Result, event_table, given, load
+from milsri_jax.cli.flags import SETTING_FLAGS, TRAINING_FLAGS
+from milsri_jax.pipeline.detector import STORE
+
+
+def run(flags: argparse.Namespace) -> Result:
+    STORE.claim(flags.out)
+    data, resume_folder = load(flags), STORE.resume_folder(flags.out)
+    options = given(flags, TRAINING_FLAGS | SETTING_FLAGS)
+    detector = ms.train(data, progress=True, resume_folder=resume_folder, **options)
+    detector.save(flags.out)
+    shutil.rmtree(resume_folder, ignore_errors=True)
+    events = {
+        event: vars(own.settings) | {"rounds": own.model.rounds, "threshold": own.threshold}
+        for event, own in detector.by_event.items()
+    }
+    table = flags.out / "out_of_fold.csv"
+    text = f"{event_table(events)}\nSaved {flags.out}. Doubtful labels come first in {table}."
+    return {"model": str(flags.out), "out_of_fold": str(table), "events": events}, text
