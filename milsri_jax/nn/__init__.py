@@ -1,0 +1,1 @@
+"""Neural networks in Flax, and the backbones that turn frames into features."""
