@@ -1,0 +1,1 @@
+"""From video files to features: decoding, shots, keyframes and their extraction."""

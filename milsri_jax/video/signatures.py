@@ -1,0 +1,52 @@
+"""What shot detection keeps of a frame: colour histograms of its regions, and a thumbnail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+_REGIONS = 3  # along each side
+_REGION_SIDE = 16  # sampled pixels
+_SIDE = _REGIONS * _REGION_SIDE
+_BINS = 16
+
+
+class Signature(NamedTuple):
+    histograms: np.ndarray  # [channels * regions, bins]: the level at the middle of each bin
+    pixels: np.ndarray  # [channels, height, width] uint8
+    step: float  # the distance from the frame before
+    darkest: float
+    brightest: float
+
+
+def signatures(pictures: Iterable[VideoFrame]) -> Iterator[Signature]:
+    from av.video.reformatter import VideoReformatter
+
+    sampler, previous = VideoReformatter(), None
+    for picture in pictures:
+        # A histogram needs only a sample of the pixels. Averaging costs as much as decoding.
+        sample = sampler.reformat(picture, _SIDE, _SIDE, "rgb24", interpolation="POINT", threads=1)
+        pixels = np.moveaxis(sample.to_ndarray(), 2, 0).copy()
+        histograms = _histograms(pixels)
+        step = 0.0 if previous is None else distance(previous, histograms)
+        yield Signature(histograms, pixels, step, float(histograms.min()), float(histograms.max()))
+        previous = histograms
+
+
+def distance(a: np.ndarray, b: np.ndarray) -> float:
+    """The earth mover's distance between two frames' histograms, in levels from 0 to 255."""
+    return float(np.abs(a - b).sum()) / a.size
+
+
+def _histograms(pixels: np.ndarray) -> np.ndarray:
+    """Bins of equal count. With fixed edges, a flat wall that drifts over one looks like a cut."""
+    regions = pixels.reshape(-1, _REGION_SIDE, _REGIONS, _REGION_SIDE).swapaxes(1, 2)
+    levels = regions.astype(np.float32, order="C").reshape(-1, _REGION_SIDE**2)
+    levels.sort()
+    per_bin = _REGION_SIDE**2 // _BINS
+    return levels[:, per_bin // 2 :: per_bin].copy()
