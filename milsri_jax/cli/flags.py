@@ -17,6 +17,26 @@ def _list_of(kind: Any) -> Any:
     return parse
 
 
+def _shard(text: str) -> tuple[int, int]:
+    try:
+        index, count = map(int, text.split("/"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected i/n, such as 1/4, but got {text!r}") from None
+    return index, count
+
+
+SHOT_FLAGS = {
+    "shots": (str, "adaptive (default): at cuts; fixed: windows; csv: PySceneDetect's scene list"),
+    "max_seconds": (float, "longer shots are split; also the length of a fixed window"),
+}
+VIDEO_FLAGS = {
+    "feature": (str, "the network: dinov2 (default) or vgg16"),
+    "weights": (Path, "a folder with its model.safetensors, in place of the download"),
+    **SHOT_FLAGS,
+    "scene_lists": (Path, "the folder with each video's NAME-Scenes.csv (beside the video)"),
+    "keyframes": (int, "frames to describe each shot by (1)"),
+    "pooling": (str, "of several keyframes' features: mean (default) or max"),
+}
 COLUMN_FLAGS = {
     "bag_column": (str, "the column that names each row's video"),
     "label_column": (str, "the column with the video's label"),
@@ -42,6 +62,7 @@ SETTING_FLAGS = {
     "rounds": (_list_of(int), "rounds of training"),
     "top": (_list_of(int), "a video scores the mean of this many best shots"),
 }
+_FROM_VIDEOS = "from videos to features; a model or a store knows its own settings"
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -49,6 +70,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         prog="milsri", description="Learns event detectors from videos that have one label each."
     )
     parser.add_argument("--version", action="version", version=__version__)
+    parser.set_defaults(failed={})  # loading adds each video that it had to leave out, and why
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, data: bool = True, training: bool = False) -> Any:
@@ -56,11 +78,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
             name, help=summary, description=summary, inherited_absl_flags=None
         )
         own.add_argument("--json", action="store_true", help="print one JSON object")
-        groups = {}
+        groups: dict[str, dict[str, Any]] = {}
         if data:
-            own.add_argument(
-                "--data", type=Path, required=True, help="a table, .npz, .mat or folder"
-            )
+            kinds = "a video, a folder of videos or of features, a table, .npz or .mat"
+            own.add_argument("--data", type=Path, required=True, help=kinds)
+            taken = {"shots"} if name == "predict" else set()  # there it names an output
+            groups[_FROM_VIDEOS] = {f: v for f, v in VIDEO_FLAGS.items() if f not in taken}
             groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
         if data and name != "predict":
             own.add_argument("--labels", type=Path, help="a table of each video's labels")
@@ -69,9 +92,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
             groups["training"] = TRAINING_FLAGS
             groups["settings: a value fixes one, and a,b,c is searched"] = SETTING_FLAGS
         for title, flags in groups.items():
-            group = own.add_argument_group(title)
-            for flag, (kind, meaning) in flags.items():
-                group.add_argument(f"--{flag}", type=kind, metavar="X", help=meaning)
+            _add_group(own, title, flags)
         return own
 
     demo = command("demo", "Train, predict and evaluate on generated videos.", data=False)
@@ -93,4 +114,19 @@ def parse(argv: list[str]) -> argparse.Namespace:
     report.add_argument("--model", type=Path, required=True, help="a folder that train wrote")
     report.add_argument("--out", type=Path, required=True, help="an HTML file")
     report.add_argument("--training_data", type=Path, help="the model's, to show its shots' kinds")
+    shots = command("shots", "List a video's shots.", data=False)
+    shots.add_argument("video", type=Path, metavar="VIDEO")
+    _add_group(shots, "shots", SHOT_FLAGS | {"scene_list": (Path, "PySceneDetect's CSV")})
+    extract = command("extract", "Store the shots and features of every video.", data=False)
+    extract.add_argument("--videos", type=Path, required=True, help="a folder, or one video")
+    extract.add_argument("--out", type=Path, required=True, help="the feature store's folder")
+    extract.add_argument("--model", type=Path, help="use the settings of this model")
+    extract.add_argument("--shard", type=_shard, metavar="i/n", help="do only part i of n")
+    _add_group(extract, _FROM_VIDEOS, VIDEO_FLAGS)
     return parser.parse_args(argv[1:])
+
+
+def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, Any]) -> None:
+    group = parser.add_argument_group(title)
+    for flag, (kind, meaning) in flags.items():
+        group.add_argument(f"--{flag}", type=kind, metavar="X", help=meaning)

@@ -8,29 +8,44 @@ import warnings
 
 from absl import app
 
+from milsri_jax.cli import commands
 from milsri_jax.cli.flags import parse
+
+_SOME_VIDEOS_FAILED = 3
+_VIDEO_EXTRA = ("av", "PIL", "huggingface_hub", "safetensors")
 
 
 def main(flags: argparse.Namespace) -> int:
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
     # A cache that is full, read-only or damaged costs only time.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    warnings.filterwarnings("ignore", r"Left out \d+ of \d+ videos")  # they are listed below
     try:
-        from milsri_jax.cli import commands
-
         result, text = commands.run(flags)
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
+        _list_failed(flags)
         print(f"milsri {flags.command}: {_one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    print(json.dumps(result) if flags.json else text)
-    return 0
+    failed = {"failed": flags.failed} if flags.failed else {}
+    print(json.dumps(result | failed) if flags.json else text, flush=True)
+    _list_failed(flags)
+    return _SOME_VIDEOS_FAILED if failed else 0
+
+
+def _list_failed(flags: argparse.Namespace) -> None:
+    if flags.failed:
+        lines = [f"  {video}: {reason}" for video, reason in flags.failed.items()]
+        title = f"milsri {flags.command}: videos that could not be read, and were left out:"
+        print(title, *lines, sep="\n", file=sys.stderr)
 
 
 def _one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, ModuleNotFoundError) and error.name in _VIDEO_EXTRA:
+        return f"{error}. Videos need: pip install 'milsri_jax[video]'"
     return " ".join(str(error).splitlines()) or "Out of memory."
 
 

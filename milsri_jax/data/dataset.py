@@ -31,6 +31,7 @@ class Dataset:
       extraction: For features made from videos: the shot and backbone settings, as JSON values.
       thumbnails: [R] small JPEG files, as bytes. They may be read only when indexed.
       video_files: [V] paths of the videos.
+      failed: The videos that are not among the V because they could not be read, and why.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Dataset:
         extraction: dict[str, Any] | None = None,
         thumbnails: Sequence[bytes] | None = None,
         video_files: Sequence[Path] | None = None,
+        failed: dict[str, str] | None = None,
     ) -> None:
         videos, rows = len(bags), len(bags.valid)
         labels = np.zeros((videos, 0)) if labels is None else np.asarray(labels)
@@ -77,6 +79,7 @@ class Dataset:
         if self.shot_frames is not None:
             checks.shape("shot_frames", self.shot_frames, (rows, 2))
         self.extraction, self.thumbnails, self.video_files = extraction, thumbnails, video_files
+        self.failed = dict(failed or {})
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"
@@ -116,6 +119,7 @@ class Dataset:
             "groups": len(np.unique(self.groups)),
             "positives": dict(zip(self.events, (self.signs > 0).sum(1).tolist(), strict=True)),
             "other_columns": self.other_columns,
+            "extraction": self.extraction,
         }
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from milsri_jax.data import columns, labels, tables
-from milsri_jax.data.cells import is_number, plain, unescape
+from milsri_jax.data import columns, labels, tables, video_names
+from milsri_jax.data.cells import is_number, unescape
 from milsri_jax.data.dataset import Dataset
 
 
@@ -14,12 +14,13 @@ def attach(data: Dataset, path: Path) -> Dataset:
     """`data` with the labels of a table: a label or tags column, or a 0/1 column per event."""
     table = tables.sniff(path)
     first = table.sample[0]
-    header = _is_header(first, data.ids)
+    stems = set(map(video_names.stem, data.ids))
+    header = _is_header(first, stems.union(map(video_names.stem, data.failed)))
     names = first if header else [""] * table.width
     frame = table.read(header, range(table.width))
-    listing = [c for c in frame if set(frame[c]) >= set(data.ids)]
+    listing = [c for c in frame if set(map(_stem, set(frame[c]))) >= stems]
     roles = {"bag": min(listing, default=0)} | columns.roles(names)
-    rows = _rows_of(data.ids, frame[roles["bag"]])
+    rows = _rows_of(data, frame[roles["bag"]])
     cells = {
         column: [sorted(set(values[own]) - {""}) for own in rows]
         for column, values in enumerate(frame.to_numpy().T)
@@ -62,30 +63,27 @@ def attach(data: Dataset, path: Path) -> Dataset:
     return data.replace(labels=values, events=events, use=None, shot_labels=None, groups=groups)
 
 
-def _is_header(row: list[str], ids: Sequence[str]) -> bool:
-    roles, listed = columns.roles(row), not set(map(_loose, row)).isdisjoint(map(_loose, ids))
+def _is_header(row: list[str], stems: set[str]) -> bool:
+    roles, listed = columns.roles(row), not stems.isdisjoint(map(_stem, row))
     if "bag" in roles or listed:
         return "bag" in roles
     return bool(roles) or not (any(map(is_number, row)) or labels.is_binary(row[1:]))
 
 
-def _loose(name: str) -> str:
-    return plain(name).casefold()
+def _stem(cell: str) -> str:
+    return video_names.stem(unescape(cell))
 
 
-def _rows_of(ids: Sequence[str], listed: Iterable[str]) -> list[list[int]]:
-    """Each video's rows. Letter case counts only where it tells two videos apart."""
-    form = _loose if len(set(map(_loose, ids))) == len(ids) else plain
-    listed = [unescape(video) for video in listed]
-    rows: dict[str, list[int]] = {}
-    for row, video in enumerate(listed):
-        rows.setdefault(form(video), []).append(row)
-    if missing := [video for video in ids if form(video) not in rows]:
+def _rows_of(data: Dataset, listed: Iterable[str]) -> list[list[int]]:
+    """Each video's rows. Those that failed need none, but a row of theirs is not another's."""
+    listed, ids = [unescape(video) for video in listed], data.ids
+    rows = video_names.match([*ids, *data.failed], listed, data.video_files)[: len(ids)]
+    if missing := [video for video, own in zip(ids, rows, strict=True) if not own]:
         raise ValueError(
             f"it has no row for {len(missing)} of the {len(ids)} videos, such as "
             f"{', '.join(map(repr, missing[:5]))}. Its own ids look like {listed[0]!r}."
         )
-    return [rows[form(video)] for video in ids]
+    return rows
 
 
 def _groups(ids: Sequence[str], cells: list[list[str]]) -> list[str]:

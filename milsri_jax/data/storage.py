@@ -5,6 +5,7 @@ old one, replaces that file in one step, and only then removes the old checkpoin
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 import os
@@ -13,23 +14,54 @@ import shutil
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import filelock
 import numpy as np
 
 from milsri_jax.data.files import DRAFT_PREFIX, flush, replacing
 
-_LOCK = ".lock"
+LOCK = ".lock"
 _RESUME = ".resume"
 _CHECKPOINT = re.compile(r"arrays-[0-9a-f]{32}.*")
 
 
-class Store(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Format:
     """One kind of folder, at the format version that this release writes."""
 
     kind: str
     version: int
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return {"format": f"milsri_jax {self.kind}", "format_version": self.version}
+
+    def manifest_path(self, folder: Path) -> Path:
+        return folder / f"{self.kind}.json"
+
+    def manifest(self, folder: Path) -> dict[str, Any]:
+        path = self.manifest_path(folder)
+        if not path.is_file():
+            raise ValueError(f"{folder} is not a milsri {self.kind}: it has no {path.name}.")
+        try:
+            manifest = json.loads(path.read_bytes())
+            ours = manifest["format"] == self.header["format"]
+            newer = manifest["format_version"] > self.version
+        except (ValueError, KeyError, TypeError):
+            ours = False
+        if not ours:
+            raise ValueError(f"{path} is damaged, or is not a milsri {self.kind}.")
+        if newer:
+            raise ValueError(
+                f"The {self.kind} in {folder} has format {manifest['format_version']}, and this "
+                f"release reads up to {self.version}. Upgrade milsri_jax."
+            )
+        return manifest
+
+    def write_manifest(self, folder: Path, manifest: dict[str, Any]) -> None:
+        with replacing(self.manifest_path(folder)) as draft, draft.open("w") as file:
+            json.dump(manifest, file, indent=1)
 
     def claim(self, folder: Path) -> None:
         """Raises unless `folder` is absent, empty, or already holds this kind."""
@@ -38,9 +70,13 @@ class Store(NamedTuple):
         if folder.is_dir() and all(map(_is_scratch, folder.iterdir())):
             return
         try:
-            self._manifest(folder)
+            self.manifest(folder)
         except ValueError as error:
             raise ValueError(f"{error} It was left as it is; choose another folder.") from None
+
+
+class Store(Format):
+    """A folder whose arrays are an Orbax checkpoint."""
 
     def resume_folder(self, folder: Path) -> Path:
         """Where an unfinished job may keep its progress."""
@@ -58,22 +94,19 @@ class Store(NamedTuple):
         folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
         name = f"arrays-{uuid.uuid4().hex}"
-        manifest: dict[str, Any] = {
-            "format": f"milsri_jax {self.kind}",
-            "format_version": self.version,
+        manifest = self.header | {
             "content": content,
             "checkpoint": name,
             "arrays": {key: [a.dtype.name, a.shape] for key, a in arrays.items()},
         }
-        with filelock.FileLock(folder / _LOCK):
+        with filelock.FileLock(folder / LOCK):
             try:
                 manifest["files"] = _write_checkpoint(folder / name, arrays)
                 manifest["sha256"] = _digest(folder, manifest)
                 with contextlib.ExitStack() as drafts:  # all are written before any is in place
                     for file_name, write in companions.items():
                         write(drafts.enter_context(replacing(folder / file_name)))
-                    with replacing(folder / f"{self.kind}.json") as draft:
-                        draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+                    self.write_manifest(folder, manifest)
             except (OSError, ValueError) as error:  # TensorStore reports a full disk as the latter
                 raise OSError(
                     f"Cannot save the {self.kind} in {folder}: {_cause(error)}."
@@ -82,7 +115,7 @@ class Store(NamedTuple):
                 self._tidy(folder)
 
     def load(self, folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        manifest = self._manifest(folder)
+        manifest = self.manifest(folder)
         try:  # before Orbax sees the files, as its failed reads print tracebacks
             intact = _digest(folder, manifest) == manifest["sha256"]
         except (FileNotFoundError, KeyError, TypeError):
@@ -104,32 +137,13 @@ class Store(NamedTuple):
 
     def _tidy(self, folder: Path) -> None:
         """Removes drafts, and every checkpoint but the current one."""
-        saved = (folder / f"{self.kind}.json").exists()
-        current = self._manifest(folder).get("checkpoint") if saved else None
+        saved = self.manifest_path(folder).exists()
+        current = self.manifest(folder).get("checkpoint") if saved else None
         for entry in folder.iterdir():
             if _CHECKPOINT.fullmatch(entry.name) and entry.name != current:
                 shutil.rmtree(entry, ignore_errors=True)
             elif entry.name.startswith(DRAFT_PREFIX):
                 entry.unlink()
-
-    def _manifest(self, folder: Path) -> dict[str, Any]:
-        path = folder / f"{self.kind}.json"
-        if not path.is_file():
-            raise ValueError(f"{folder} is not a milsri {self.kind}: it has no {path.name}.")
-        try:
-            manifest = json.loads(path.read_bytes())
-            ours = manifest["format"] == f"milsri_jax {self.kind}"
-            newer = manifest["format_version"] > self.version
-        except (ValueError, KeyError, TypeError):
-            ours = False
-        if not ours:
-            raise ValueError(f"{path} is damaged, or is not a milsri {self.kind}.")
-        if newer:
-            raise ValueError(
-                f"The {self.kind} in {folder} has format {manifest['format_version']}, and this "
-                f"release reads up to {self.version}. Upgrade milsri_jax."
-            )
-        return manifest
 
 
 def _write_checkpoint(path: Path, arrays: Mapping[str, np.ndarray]) -> list[str]:
@@ -152,9 +166,7 @@ def _cause(error: Exception) -> str:
 
 def _is_scratch(entry: Path) -> bool:
     name = entry.name
-    return (
-        name in (_LOCK, _RESUME) or name.startswith(DRAFT_PREFIX) or bool(_CHECKPOINT.match(name))
-    )
+    return name in (LOCK, _RESUME) or name.startswith(DRAFT_PREFIX) or bool(_CHECKPOINT.match(name))
 
 
 def _digest(folder: Path, manifest: dict[str, Any]) -> str:

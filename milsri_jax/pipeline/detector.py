@@ -14,6 +14,7 @@ from milsri_jax.core.bags import Bags
 from milsri_jax.core.scores import best_positions, check_width, pool, products
 from milsri_jax.data import columns
 from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.extraction_settings import require_same
 from milsri_jax.data.files import write_csv
 from milsri_jax.data.storage import Store
 from milsri_jax.methods.kernels import FeatureMap
@@ -58,8 +59,14 @@ class Detector:
         return {event: learned.settings for event, learned in self.by_event.items()}
 
     def predict(self, data: Dataset | Bags) -> Predictions:
-        """Scores every video and shot for every event."""
-        data = Dataset(data) if isinstance(data, Bags) else data
+        """Scores every video and shot for every event.
+
+        A `Dataset` must have been extracted as the training data was. Bare `Bags` are trusted.
+        """
+        if isinstance(data, Bags):
+            data = Dataset(data)
+        else:
+            self.require_same_extraction(data)
         bags, learned = data.bags, list(self.by_event.values())
         x = self._in_training_order(data)
         check_width(bags, self.dim)
@@ -73,6 +80,19 @@ class Detector:
         slope, threshold = np.array([(own.slope, own.threshold) for own in learned]).T
         log_odds = slope * (scores - threshold)
         return Predictions(data, self.events, scores, log_odds, best, shot_scores)
+
+    def require_same_extraction(self, data: Dataset) -> None:
+        """Other features of the same width would give scores that look right and mean nothing."""
+        if self.extraction and data.extraction:
+            advice = "Extract these videos with `--model`, or give the videos themselves."
+            require_same(data.extraction, self.extraction, "The model", advice)
+        elif self.extraction or data.extraction:
+            one, other = "features that milsri extracted from videos", "a plain feature file"
+            trained, given = (one, other) if self.extraction else (other, one)
+            raise ValueError(
+                f"The model was trained on {trained}, but was given {given}. Give it data of the "
+                "kind it was trained on."
+            )
 
     def out_of_fold(self) -> pd.DataFrame:
         """Each training video's held-out score, those that most contradict their label first."""
@@ -188,6 +208,10 @@ class Detector:
         return data.bags.features[
             :, np.array([given.index(columns.key(n)) for n in self.feature_names])
         ]
+
+
+def as_detector(model: Detector | str | os.PathLike[str] | None) -> Detector | None:
+    return model if model is None or isinstance(model, Detector) else Detector.load(model)
 
 
 def _shot_scores(x: jax.Array, models: list[Model]) -> tuple[jax.Array, np.ndarray]:

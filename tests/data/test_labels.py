@@ -90,7 +90,7 @@ def test_positive_keeps_one_class(read):
         ("video,label\na,yes\nb,maybe\nc,no\n", "'b' is labelled 'maybe'"),
         ("video,label\na,1\nb,0.5\nc,0\n", "'b' is labelled '0.5'"),
         ("video,label\na,1\nb,-1\nc,0\n", "mix -1, 0 and 1"),
-        ("video,label\na.mp4,1\nb,0\nc,0\n", "no row for 1 of the 3 videos.*'a'.*'a.mp4'"),
+        ("video,label\na_1,1\nb,0\nc,0\n", "no row for 1 of the 3 videos.*'a'.*'a_1'"),
         ("video,fall,fight\na,1,0\nb,0,x\nc,0,0\n", "not clear.*'fight' is not"),
     ],
 )

@@ -1,22 +1,30 @@
 """A module per command, each with a `run(flags)` that returns a `Result`."""
 
 import argparse
+import contextlib
 import importlib
-import os
-from pathlib import Path
-
-import jax
+from collections.abc import Iterator
 
 from milsri_jax.cli.commands.shared import Result
+from milsri_jax.data.cache import cache_folder
+
+_WITHOUT_JAX = ("shots",)  # importing it would take longer than a short video does
 
 
 def run(flags: argparse.Namespace) -> Result:
+    with contextlib.nullcontext() if flags.command in _WITHOUT_JAX else _using_jax():
+        return importlib.import_module(f"{__name__}.{flags.command}").run(flags)
+
+
+@contextlib.contextmanager
+def _using_jax() -> Iterator[None]:
+    import jax
+
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(cache / "milsri_jax"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     try:
-        return importlib.import_module(f"{__name__}.{flags.command}").run(flags)
+        yield
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise

@@ -13,6 +13,9 @@ def run(flags: argparse.Namespace) -> Result:
         *(f"{event}: {count:,} bags" for event, count in summary["positives"].items()),
     ]
     lines += [] if summary["positives"] else ["no labels"]
+    if made := summary["extraction"]:
+        shown = [f"{k} {v}" for k, v in made.items() if k not in ("fingerprint", "probe", "size")]
+        lines += [f"extracted with: {', '.join(shown)}"]
     if other := summary["other_columns"]:
         lines += ["not features: " + ", ".join(f"{name} ({role})" for name, role in other.items())]
     return summary, "\n".join(lines)

@@ -2,20 +2,29 @@
 
 import argparse
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 import milsri_jax as ms
-from milsri_jax.cli.flags import COLUMN_FLAGS
+from milsri_jax.cli.flags import COLUMN_FLAGS, VIDEO_FLAGS
 
 Result = tuple[dict[str, Any], str]  # for `--json`, and for people
 
 
-def load(flags: argparse.Namespace, detector: Any = None, labels: bool = True) -> Any:
-    """The `--data`, in the form that `detector` expects."""
-    options = given(flags, [*COLUMN_FLAGS, "positive"]) | {"dim": detector and detector.dim}
-    return ms.load(flags.data, flags.labels if labels else False, **options)
+def load(
+    flags: argparse.Namespace, detector: Any = None, labels: bool = True, path: Path | None = None
+) -> Any:
+    """The `--data`, or else `path`, in the form that `detector` expects.
+
+    Videos that could not be read are added to `flags.failed`, which `main` reports.
+    """
+    options = given(flags, [*COLUMN_FLAGS, *VIDEO_FLAGS, *(["positive"] if labels else [])])
+    if flags.command == "predict":
+        options.pop("shots", None)  # its output file
+    table = flags.labels if labels else False
+    data = ms.load(path or flags.data, table, model=detector, progress=True, **options)
+    flags.failed.update(data.failed)
+    return data
 
 
 def given(flags: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -23,4 +32,6 @@ def given(flags: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 
 def event_table(events: dict[str, dict[str, Any]]) -> str:
+    import pandas as pd  # slow to import, and `shots` never needs it
+
     return pd.DataFrame.from_dict(events, orient="index").to_string(float_format="{:.3g}".format)
