@@ -47,7 +47,7 @@ def write_video(path, frames, rate=25, *, times=None, codec="libx264", sound=0, 
         if rotation or mirror:
             stream.set_display_rotation(rotation, hflip=mirror)
         if sound:
-            _add_silence(container, sound)
+            add_silence(container, sound)
         for number, image in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24").reformat(
                 format=encoder.pix_fmt,
@@ -75,7 +75,7 @@ def write_size_change(path, *parts):
 
 def write_audio_only(path):
     with _output(path, {}) as container:
-        _add_silence(container, 0.5)
+        add_silence(container, 0.5)
     return Path(path)
 
 
@@ -102,7 +102,7 @@ def _output(path, options):
     return av.open(str(Path(path).resolve()), "w", container_options=options)
 
 
-def _add_silence(container, seconds):
+def add_silence(container, seconds):
     stream = container.add_stream("aac", 8000, layout="mono")
     samples = np.zeros((1, int(8000 * seconds)), np.float32)
     frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")

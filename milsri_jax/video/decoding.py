@@ -7,6 +7,7 @@ import itertools
 import os
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ PathLike = str | os.PathLike[str]
 # These formats count from the start of playback. The others carry a clock that starts anywhere.
 _COUNT_FROM_ZERO = ("mov", "matroska")
 _RATE_IF_UNSTATED = 25
+_TRANSPORT_PACKETS = (188, 192, 204)  # bytes
 
 
 class VideoError(ValueError):
@@ -33,6 +35,16 @@ class Span(NamedTuple):
 
 class _Fault(Exception):
     """What is wrong with the open file."""
+
+
+def import_av() -> ModuleType:
+    """PyAV, which is optional and so is imported only where it is used."""
+    try:
+        import av
+    except ImportError:
+        hint = 'pip install ".[video]" in the folder of milsri_jax'
+        raise ValueError(f"Reading video needs PyAV, from the `video` extra: {hint}.") from None
+    return av
 
 
 def decode(path: PathLike) -> Generator[tuple[Span, VideoFrame], None, None]:
@@ -56,11 +68,7 @@ def decode(path: PathLike) -> Generator[tuple[Span, VideoFrame], None, None]:
 @contextlib.contextmanager
 def open_video(path: PathLike) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Opens a local file, and turns what goes wrong while it is open into a `VideoError`."""
-    try:
-        import av
-    except ImportError:
-        raise ValueError("Reading video needs PyAV: pip install 'milsri_jax[video]'.") from None
-
+    av = import_av()
     path, problem = Path(path), "is no video, or is damaged or truncated"
     try:
         if not path.is_file():
@@ -75,8 +83,7 @@ def open_video(path: PathLike) -> Iterator[tuple[InputContainer, VideoStream]]:
         ):
             problem = "is damaged or truncated"
             stream = _main_stream(container)
-            if any(entry.pos + entry.size > size for entry in stream.index_entries):
-                raise _Fault("is truncated: its index lists frames beyond the end of the file")
+            _check_size(container, stream, size)
             yield container, stream
     except _Fault as fault:
         raise VideoError(f"{path} {fault}.") from None
@@ -96,6 +103,13 @@ def _main_stream(container: InputContainer) -> VideoStream:
         raise _Fault("has a video codec that FFmpeg cannot decode")
     stream.codec_context.thread_type = "AUTO"
     return stream
+
+
+def _check_size(container: InputContainer, stream: VideoStream, size: int) -> None:
+    if any(entry.pos + entry.size > size for entry in stream.index_entries):
+        raise _Fault("is truncated: its index lists frames beyond the end of the file")
+    if container.format.name == "mpegts" and all(size % packet for packet in _TRANSPORT_PACKETS):
+        raise _Fault("is truncated: it ends inside a packet")
 
 
 def _pictures(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
@@ -121,7 +135,9 @@ def _all_packets(container: InputContainer, stream: VideoStream) -> Iterator[Pac
     stated = _stated_seconds(container, stream)
     # Writers round the length, and some leave out how long the last frame lasts.
     if stated - reached > 0.1 + 0.001 * stated + 2 * _usual_step(stream):
-        raise _Fault(f"is truncated: it ends after {reached:.2f} of its {stated:.2f} seconds")
+        raise _Fault(
+            f"is damaged or truncated: it ends after {reached:.2f} of its {stated:.2f} seconds"
+        )
 
 
 def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
@@ -142,11 +158,9 @@ def _timed(
     container: InputContainer, stream: VideoStream, pictures: Iterable[VideoFrame]
 ) -> Iterator[tuple[Span, VideoFrame]]:
     """Gives each picture a start that increases strictly, and the end that it states itself."""
-    from av.format import Flags
-
     tick, usual_step = float(stream.time_base), _usual_step(stream)
     decoding_times_only = container.format.name == "avi"
-    clock_may_restart = container.format.flags & Flags.ts_discont.value
+    clock_may_restart = container.format.flags & import_av().format.Flags.ts_discont.value
     origin: float | None = None
     if container.format.name.startswith(_COUNT_FROM_ZERO):
         origin = 0.0

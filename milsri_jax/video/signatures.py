@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from milsri_jax.video.decoding import import_av
+
 if TYPE_CHECKING:
     from av import VideoFrame
 
@@ -25,9 +27,7 @@ class Signature(NamedTuple):
 
 
 def signatures(pictures: Iterable[VideoFrame]) -> Iterator[Signature]:
-    from av.video.reformatter import VideoReformatter
-
-    sampler, previous = VideoReformatter(), None
+    sampler, previous = import_av().video.reformatter.VideoReformatter(), None
     for picture in pictures:
         # A histogram needs only a sample of the pixels. Averaging costs as much as decoding.
         sample = sampler.reformat(picture, _SIDE, _SIDE, "rgb24", interpolation="POINT", threads=1)

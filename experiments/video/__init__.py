@@ -1,0 +1,1 @@
+"""Experiments on video files: shot detection, and from videos to events."""

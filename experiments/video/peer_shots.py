@@ -1,0 +1,13 @@
+"""PySceneDetect's adaptive detector, with its default settings."""
+
+from pathlib import Path
+
+
+def pyscenedetect_boundaries(path: Path, **video_options: str) -> list[int]:
+    """The first frame of each scene after the first, counted at the nominal rate."""
+    import scenedetect
+
+    manager = scenedetect.SceneManager()
+    manager.add_detector(scenedetect.AdaptiveDetector())
+    manager.detect_scenes(scenedetect.open_video(str(path), **video_options))
+    return [start.frame_num for start, _ in manager.get_scene_list()][1:]
