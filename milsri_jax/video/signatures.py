@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,12 +20,21 @@ _SIDE = _REGIONS * _REGION_SIDE
 _BINS = 16
 
 
-class Signature(NamedTuple):
-    histograms: np.ndarray  # [channels * regions, bins]: the level at the middle of each bin
+@dataclasses.dataclass
+class Signature:
+    """Levels run from 0 to 255. Few frames need the grey picture, so it is made on demand."""
+
     pixels: np.ndarray  # [channels, height, width] uint8
+    histograms: np.ndarray  # [channels * regions, bins]: the level at the middle of each bin
     step: float  # the distance from the frame before
     darkest: float
     brightest: float
+
+    @functools.cached_property
+    def pattern(self) -> np.ndarray:
+        """[height, width]: grey levels less their mean."""
+        grey = self.pixels.mean(0, np.float32)
+        return grey - grey.mean()
 
 
 def signatures(pictures: Iterable[VideoFrame]) -> Iterator[Signature]:
@@ -34,7 +45,7 @@ def signatures(pictures: Iterable[VideoFrame]) -> Iterator[Signature]:
         pixels = np.moveaxis(sample.to_ndarray(), 2, 0).copy()
         histograms = _histograms(pixels)
         step = 0.0 if previous is None else distance(previous, histograms)
-        yield Signature(histograms, pixels, step, float(histograms.min()), float(histograms.max()))
+        yield Signature(pixels, histograms, step, float(histograms.min()), float(histograms.max()))
         previous = histograms
 
 

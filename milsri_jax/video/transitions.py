@@ -1,6 +1,7 @@
 """Finds where one take gives way to the next: hard cuts, fades and dissolves."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,14 +15,17 @@ SHORTEST_SHOT = 5  # frames; a shorter interruption is a flash
 # Distances and brightness are in levels from 0 to 255.
 _LEAST_CUT = 6.0
 _CUT_OVER_MOTION = 3.0
-_MOTION_RADIUS = 8  # frames
+_NOT_MOTION = 0.13  # the share of the steps around a frame that may be flashes or other cuts
 _FLASH_REMAINDER = 0.5  # of a jump: with less left after a few frames, the picture came back
 _SAME_SCENE = 0.8  # correlation
-_BLACK, _WHITE, _VISIBLE = 10.0, 245.0, 40.0
+_BLANK = 10.0  # from black, from white, or between the darkest and brightest parts
+_VISIBLE = 40.0  # from black and from white
+_EVEN_STEPS = 0.3  # the least ratio of neighbouring steps in a fade
 _DISSOLVE_RADII = (4, 8, 16)  # frames
-_LEAST_DISSOLVE = 12.0
-_OTHER_SCENE = 0.6
-_BLEND_ERROR = 0.35  # a hard cut has 0.5, and motion about as much or more
+_LEAST_DISSOLVE = 8.0
+_OTHER_SCENE = 0.6  # correlation
+_BLEND_ERROR = 0.5
+_LEAST_SOFTENING = 0.6
 _RADIUS = max(_DISSOLVE_RADII)
 
 Frames = Sequence[Signature]
@@ -40,85 +44,98 @@ def take_starts(frames: Iterable[Signature]) -> Iterator[bool]:
     length, seen_picture = 0, False
     for past, ahead in with_neighbours(evidence, _RADIUS):
         here = ahead[0]
+        gradual = here.fade or (length >= _DISSOLVE_RADII[1] and _is_peak(past, ahead))
         # A fade from the video's black opening, or from a cut to black, ends no picture.
-        starts = here.cut or (seen_picture and _is_gradual(past, ahead, length))
-        starts = starts and length >= SHORTEST_SHOT
+        starts = length >= SHORTEST_SHOT and (here.cut or (gradual and seen_picture))
         yield starts
         length = 1 if starts else length + 1
         seen_picture = here.visible or (seen_picture and not starts)
 
 
-def _is_gradual(past: Sequence[_Evidence], ahead: Sequence[_Evidence], length: int) -> bool:
-    """Whether this frame stands for a fade or a dissolve, which many frames are evidence of."""
-    here = ahead[0]
-    if here.fade:
-        return not any(later.cut for later in itertools.islice(ahead, SHORTEST_SHOT))
-    if not here.dissolve or length < _RADIUS:
-        return False
-    return not any(e.fade or e.dissolve > here.dissolve for e in (*past, *ahead))
+def _is_peak(past: Sequence[_Evidence], ahead: Sequence[_Evidence]) -> bool:
+    """Whether this is the clearest of the many frames that show one dissolve."""
+    clarity = ahead[0].dissolve
+    return clarity > 0 and not any(e.fade or e.dissolve > clarity for e in (*past, *ahead))
 
 
 def _evidence(past: Frames, ahead: Frames) -> _Evidence:
-    visible = ahead[0].brightest > _VISIBLE and ahead[0].darkest < 255 - _VISIBLE
+    visible = _from_blank(ahead[0]) > _VISIBLE
     if not past:
         return _Evidence(False, False, 0.0, visible)
-    return _Evidence(_is_cut(past, ahead), _is_fade(past, ahead), _dissolve(past, ahead), visible)
+    dissolve = max(_dissolve(past, ahead, radius) for radius in _DISSOLVE_RADII)
+    return _Evidence(_is_cut(past, ahead), _is_fade(past, ahead), dissolve, visible)
 
 
 def _is_cut(past: Frames, ahead: Frames) -> bool:
+    """Whether the histograms jump far more than those around, for good, and to another scene."""
     jump = ahead[0].step
     if jump < _LEAST_CUT or len(ahead) < SHORTEST_SHOT:
         return False
-    around = [
-        *itertools.islice(past, _MOTION_RADIUS),
-        *itertools.islice(ahead, 1, _MOTION_RADIUS + 1),
-    ]
-    # The upper quartile ignores a flash nearby, and the stillness of repeated frames.
-    motion = sorted(frame.step for frame in around)[len(around) * 3 // 4 - 1]
-    if jump < _CUT_OVER_MOTION * motion or _comes_back(past, ahead, jump):
+    # Nearly the largest step: a mean or a median would take repeated frames for stillness.
+    steps = sorted((frame.step for frame in (*past, *list(ahead)[1:])), reverse=True)
+    if jump < _CUT_OVER_MOTION * steps[int(_NOT_MOTION * len(steps))]:
+        return False
+    pairs = itertools.product(*(itertools.islice(side, SHORTEST_SHOT) for side in (past, ahead)))
+    if any(distance(a.histograms, b.histograms) < _FLASH_REMAINDER * jump for a, b in pairs):
         return False
     return _correlation(past[0], ahead[0]) < _SAME_SCENE
 
 
-def _comes_back(past: Frames, ahead: Frames, jump: float) -> bool:
-    pairs = itertools.product(*(itertools.islice(side, SHORTEST_SHOT) for side in (past, ahead)))
-    return any(distance(a.histograms, b.histograms) < _FLASH_REMAINDER * jump for a, b in pairs)
-
-
 def _is_fade(past: Frames, ahead: Frames) -> bool:
-    """Whether this is the middle of a blank stretch that ends in a picture, or near its end."""
+    """Whether this is in the second half of a blank stretch from which a picture soon fades in."""
     if not _is_blank(ahead[0]):
         return False
-    before, after = (sum(1 for _ in itertools.takewhile(_is_blank, side)) for side in (past, ahead))
-    return after <= before + 1 and after < len(ahead) and ahead[after].step < _VISIBLE
+    before, after = (len(list(itertools.takewhile(_is_blank, side))) for side in (past, ahead))
+    if after > before + 1 or after + 1 >= len(ahead):
+        return False
+    if ahead[0].darkest > _BLANK and all(map(_is_flat, ahead)):
+        return False  # white is only the brightest point of a picture without contrast
+    # A flash that dies away begins abruptly.
+    first_blank = past[before - 1] if before else ahead[0]
+    fades_out = before == len(past) or past[before].step > _EVEN_STEPS * first_blank.step
+    return fades_out and ahead[after + 1].step > _EVEN_STEPS * ahead[after].step
+
+
+def _dissolve(past: Frames, ahead: Frames, radius: int) -> float:
+    """How clearly this frame is an even blend of two scenes, `radius` frames before and after."""
+    if radius > min(len(past), len(ahead) - 1):
+        return 0.0
+    a, b = past[radius - 1], ahead[radius]
+    apart = distance(a.histograms, b.histograms)
+    if apart < _LEAST_DISSOLVE or _is_flat(a) or _is_flat(b):
+        return 0.0
+    between = (*itertools.islice(past, radius - 1), *itertools.islice(ahead, radius + 1))
+    if any(frame.step > apart / 2 for frame in between):  # a cut or a flash
+        return 0.0
+    first, middle, last = a.pattern, ahead[0].pattern, b.pattern
+    blend = (first + last) / 2
+    clarity = float(_BLEND_ERROR * np.abs(last - first).mean() - np.abs(middle - blend).mean())
+    if clarity <= 0 or _correlation(a, b) > _OTHER_SCENE:
+        return 0.0
+    # Blending weakens the edges of both scenes. Moving the camera only shifts them.
+    usual = (_edges(first) + _edges(last)) / 2
+    softened = usual - _edges(middle) > _LEAST_SOFTENING * (usual - _edges(blend))
+    return clarity if softened else 0.0
+
+
+def _from_blank(frame: Signature) -> float:
+    return min(frame.brightest, 255 - frame.darkest)
 
 
 def _is_blank(frame: Signature) -> bool:
-    return frame.brightest < _BLACK
+    return _from_blank(frame) < _BLANK
 
 
-def _dissolve(past: Frames, ahead: Frames) -> float:
-    """How clearly this frame is an even blend of two scenes, one before it and one after."""
-    best = 0.0
-    for radius in _DISSOLVE_RADII:
-        if radius > min(len(past), len(ahead) - 1):
-            break
-        a, b = past[radius - 1], ahead[radius]
-        if distance(a.histograms, b.histograms) < _LEAST_DISSOLVE:
-            continue
-        if min(a.brightest - a.darkest, b.brightest - b.darkest) < _BLACK:
-            continue
-        first, middle, last = (frame.pixels.astype(np.float32) for frame in (a, ahead[0], b))
-        change = np.abs(last - first).mean()
-        error = np.abs(middle - (first + last) / 2).mean()
-        score = float(_BLEND_ERROR * change - error)
-        if score > best and _correlation(a, b) < _OTHER_SCENE:
-            best = score
-    return best
+def _is_flat(frame: Signature) -> bool:
+    return frame.brightest - frame.darkest < _BLANK
+
+
+def _edges(pattern: np.ndarray) -> float:
+    return float(sum(np.square(np.diff(pattern, axis=axis)).sum() for axis in (0, 1)))
 
 
 def _correlation(a: Signature, b: Signature) -> float:
-    """Near 1 for one scene under other light, and 0 where either frame is flat."""
-    x, y = (frame.pixels.mean(0).ravel() for frame in (a, b))
-    spread = x.std() * y.std()
-    return float((x - x.mean()) @ (y - y.mean()) / (x.size * spread)) if spread > 1 else 0.0
+    """Near 1 for one scene under other light, and 0 where either frame has no pattern."""
+    x, y = a.pattern.ravel(), b.pattern.ravel()
+    spread = math.sqrt(float(x @ x) * float(y @ y))
+    return float(x @ y) / spread if spread > x.size else 0.0
