@@ -119,10 +119,22 @@ def _pictures(container: InputContainer, stream: VideoStream) -> Iterator[VideoF
     # An empty packet would end the decoder, as the final None does.
     packets_then_end = itertools.chain((packet for packet in packets if packet.size), [None])
     pictures = itertools.chain.from_iterable(map(stream.decode, packets_then_end))
+    colour_matrix = None
     for number, picture in enumerate(pictures):
         if picture.is_corrupt:
             raise _Fault(f"is damaged or truncated at frame {number}")
+        if picture.colorspace != colour_matrix:
+            colour_matrix = picture.colorspace
+            _check_colours(picture)
         yield picture
+
+
+def _check_colours(picture: VideoFrame) -> None:
+    """Fails here, where the file can be named, and not wherever the picture is first used."""
+    try:
+        picture.reformat(16, 16, "rgb24", interpolation="POINT", threads=1)
+    except OSError:
+        raise _Fault("has colours that FFmpeg cannot convert to RGB") from None
 
 
 def _all_packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from milsri_jax.video.decoding import PathLike, VideoError, decode, open_video
+from milsri_jax.video.decoding import PathLike, VideoError, decode, import_av, open_video
 from milsri_jax.video.shots import DEFAULT_SETTINGS, Shot, ShotSettings, find_shots
 
 if TYPE_CHECKING:
@@ -106,14 +106,12 @@ class _Pictures:
             self._oldest += 1
 
     def upright(self, number: int, size: tuple[int, int]) -> np.ndarray:
-        from av.video.reformatter import Interpolation, VideoReformatter
-
         transposed, down, right = self._orientation or _Orientation()
         height, width = size[::-1] if transposed else size
-        picture = self._picture(number)
-        quality = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-        small = VideoReformatter().reformat(
-            picture, int(width), int(height), "rgb24", interpolation=quality, threads=1
+        how = import_av().video.reformatter.Interpolation
+        quality = how.BICUBIC | how.ACCURATE_RND | how.FULL_CHR_H_INT
+        small = self._picture(number).reformat(
+            int(width), int(height), "rgb24", interpolation=quality, threads=1
         )
         image = np.asarray(small.to_ndarray())
         return (image.swapaxes(0, 1) if transposed else image)[::down, ::right]

@@ -154,6 +154,7 @@ def test_damage_that_the_decoder_would_paint_over_is_refused(tmp_path):
     [
         (files.write_damaged, "is damaged"),
         (files.write_audio_only, "has sound but no video"),
+        (lambda path: files.write_scenes(path, [1], colorspace=14), "has colours that"),  # ICtCp
         (Path.touch, "is empty"),
         (Path.mkdir, "is not a file"),
         (os.mkfifo, "is not a file"),
