@@ -46,6 +46,7 @@ class Loop:
 
     def __init__(self, peer: str, x: np.ndarray, lengths: np.ndarray, positive: np.ndarray) -> None:
         self._peer, self._x = peer, x
+        self._buffer = np.ones_like(x)  # so that the peer never waits for fresh memory
         self._bag = np.repeat(np.arange(len(lengths)), lengths)
         self._y = np.where(positive, 1, -1).astype(np.float32)[self._bag]
         self._rank = np.arange(len(x)) - (np.cumsum(lengths) - lengths)[self._bag] + 1
@@ -70,8 +71,10 @@ class Loop:
     def _solve(self, selected: np.ndarray) -> tuple[Model, np.ndarray, np.ndarray]:
         key = selected.tobytes()
         if key not in self._solved:
-            rows = slice(None) if selected.all() else selected  # Snap ML takes no weights
-            w, b = solve(self._peer, self._x[rows], self._y[rows])
+            x, rows = self._x, np.flatnonzero(selected)
+            if len(rows) < len(x):  # Snap ML takes no weights
+                x = np.take(x, rows, 0, self._buffer[: len(rows)], mode="clip")
+            w, b = solve(self._peer, x, self._y[rows])
             losses = np.maximum(1 - self._y * (self._x @ w + b), 0)
             order = np.lexsort((losses, self._bag))
             self._solved[key] = (w, b), order, losses[order]

@@ -24,13 +24,13 @@ class ConvergenceWarning(UserWarning):
     """The model is within 1% of the optimum, but not within `tol`."""
 
 
-def _traced(value: Any) -> bool:
+def traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
 def concrete(value: Any) -> np.ndarray | None:
     """`value` on the host, or None while it is being traced."""
-    return None if _traced(value) else np.asarray(value)
+    return None if traced(value) else np.asarray(value)
 
 
 def as_array(value: Any, dtype: Any) -> Any:
@@ -52,8 +52,8 @@ def require(
     except ValueError:
         raise ValueError(f"{name} must be an array, but its rows differ in length.") from None
     if values is None:
-        traced: Any = jnp.asarray(value)
-        return jnp.all(jnp.isfinite(traced) & holds(traced), where=where)
+        array: Any = jnp.asarray(value)
+        return jnp.all(jnp.isfinite(array) & holds(array), where=where)
     if not np.can_cast(values.dtype, np.float64, "same_kind"):
         raise ValueError(f"{name} must be {expected}, but holds values of type {values.dtype}.")
     good = np.isfinite(values) & holds(values) | np.logical_not(where)
@@ -108,7 +108,7 @@ def tolerance(tol: Any, dtype: Any) -> Any:
 
 
 def shape(name: str, value: Any, *allowed: tuple[int, ...]) -> None:
-    found = jnp.asarray(value).shape if _traced(value) else np.shape(value)
+    found = jnp.asarray(value).shape if traced(value) else np.shape(value)
     if found not in allowed:
         options = " or ".join(str(list(option)) for option in dict.fromkeys(allowed))
         raise ValueError(f"{name} has shape {list(found)}; expected {options}.")

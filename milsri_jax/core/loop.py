@@ -131,8 +131,9 @@ def _snap_to_margin(problem: Problem, solved: Solution, tol: jax.Array) -> jax.A
     return jnp.where((loss > 0) & (loss < error), problem.target, solved.scores)
 
 
-@functools.partial(jax.jit, static_argnames=("rule", "max_rounds"))
-def alternate(rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Array) -> Outcome:
+def alternate(
+    rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Array, with_finish: bool = True
+) -> Outcome:
     """Runs `rule` to its end in one `lax.while_loop`. Lanes and results have a leading E."""
     space = space_about_origin(
         bags.features, bags.valid & jnp.any(lanes.labels != 0, 0)[bags.bag_of_row]
@@ -153,7 +154,9 @@ def alternate(rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Arr
     def step(state: State) -> State:
         last, solution, history, rounds = state
         live = running(state)
-        solution = solver.solve(space, as_groups(last.problem), solution, live[:, None], tol)
+        solution = solver.solve(
+            space, as_groups(last.problem), solution, live[:, None], tol, with_finish
+        )
         last = solver.for_groups(live, advance, last, lanes, last, solution)
         now = live[:, None] & (jnp.arange(max_rounds) == rounds[:, None])
         entry = History(last.objective[:, None], last.selected_count[:, None], solution.gap)

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from milsri_jax.core import descent, newton
+from milsri_jax.core import compiling, descent, newton
 from milsri_jax.core.dual import LANE_AXES, Problem, Solution, Space, best_of, certify
 from milsri_jax.core.rows import compact
 
@@ -20,6 +21,7 @@ Tree = TypeVar("Tree")
 
 _MAX_NEWTON_DIM = 5000  # its matrix is then 100 MB
 _MAX_SWEEPS = 10_000
+_WIDE = 2000
 
 
 def for_groups(wanted: jax.Array, function: Callable[..., Tree], old: Tree, *args: Any) -> Tree:
@@ -35,14 +37,33 @@ def for_groups(wanted: jax.Array, function: Callable[..., Tree], old: Tree, *arg
     return lax.fori_loop(0, count, step, old)
 
 
+def run(program: Callable[..., Any], dim: int, tol: Any, *args: Any) -> tuple[Any, jax.Array]:
+    """Calls `program(with_finish, tol, *args)`, which returns its result and its gaps.
+
+    The finish is a third of the compilation, and wide features seldom need it.
+    """
+    if dim >= _WIDE and compiling.outermost((tol, args)):
+        result, gap = program(False, tol, *args)
+        gaps = np.asarray(gap)
+        if dim > _MAX_NEWTON_DIM or not np.any(np.isfinite(gaps) & (gaps > tol)):
+            return result, gap
+    return program(True, tol, *args)
+
+
 def solve(
-    space: Space, problem: Problem, warm: Solution, live: jax.Array, tol: jax.Array
+    space: Space,
+    problem: Problem,
+    warm: Solution,
+    live: jax.Array,
+    tol: jax.Array,
+    with_finish: bool,
 ) -> Solution:
     """Solves the `live` lanes, [G, K], from an earlier solution or from `cold`.
 
     A lane that has one class only, or a number that is not finite, ends with an infinite gap.
     """
-    return finish(space, problem, sweep(space, problem, warm, live, tol), live, tol)
+    swept = sweep(space, problem, warm, live, tol)
+    return finish(space, problem, swept, live, tol) if with_finish else swept
 
 
 def cold(space: Space, problem: Problem) -> Solution:

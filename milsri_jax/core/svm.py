@@ -1,12 +1,13 @@
 """The weighted hinge SVM as a public function."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core import checks, solver
+from milsri_jax.core import checks, compiling, solver
 from milsri_jax.core.dual import Problem, bias_about_origin, signed_limit, space_about_origin
 from milsri_jax.core.features import first_fault, to_device
 from milsri_jax.core.rows import compute_dtype
@@ -85,7 +86,8 @@ def solve_svm(
 
     # Equal shapes whichever arguments were given, so that they share one compilation.
     zero = np.zeros(per_row[1], dtype)
-    svm = _solve(x, zero + signs, zero + weights * C[..., None], zero + margins, tol, init)
+    by_row = zero + signs, zero + weights * C[..., None], zero + margins
+    svm, _ = solver.run(_solve, x.shape[1], tol, x, *by_row, init)
     gap = checks.concrete(svm.gap)
     if gap is not None and not np.isfinite(gap).all() and (fault := first_fault(x)):
         raise ValueError("Row {}: {}".format(*fault))
@@ -93,15 +95,16 @@ def solve_svm(
     return svm
 
 
-@jax.jit
+@functools.partial(compiling.jit, static_argnums=0)
 def _solve(
+    with_finish: bool,
+    tol: jax.Array,
     x: jax.Array,
     y: jax.Array,
     cost: jax.Array,
     margins: jax.Array,
-    tol: jax.Array,
     init: SVM | None,
-) -> SVM:
+) -> tuple[SVM, jax.Array]:
     lanes = y.shape[:-1]
 
     def to_group(per_row: jax.Array) -> jax.Array:  # -> [1, R, K]
@@ -116,7 +119,7 @@ def _solve(
         scores = space.rows.score(w[0]) + b[:, None]
         start = start._replace(b=b, scores=scores, beta=to_group(y * init.alpha))
 
-    solution = solver.solve(space, problem, start, jnp.ones(start.b.shape, bool), tol)
+    solution = solver.solve(space, problem, start, jnp.ones(start.b.shape, bool), tol, with_finish)
     gap = solution.gap.reshape(lanes)
     return SVM(
         w=solution.w.reshape(*lanes, -1),
@@ -125,4 +128,4 @@ def _solve(
         objective=solution.primal.reshape(lanes),
         gap=gap,
         converged=gap <= tol,
-    )
+    ), gap

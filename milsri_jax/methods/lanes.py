@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core import loop, solver
+from milsri_jax.core import compiling, loop, solver
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.dual import LANE_AXES, Problem, Solution, Space
 from milsri_jax.core.features import aligned_empty
@@ -25,8 +25,8 @@ _WAITING_BYTES = 12
 _MAX_GROUPS = 4
 _MAX_WIDTH = 16
 
-_first_round = jax.jit(loop.first_round, static_argnums=0)
-_next_round = jax.jit(loop.next_round, static_argnums=0)
+_first_round = compiling.jit(loop.first_round, static_argnums=0)
+_next_round = compiling.jit(loop.next_round, static_argnums=0)
 
 
 class Step(NamedTuple):
@@ -66,7 +66,7 @@ def plan(features: jax.Array, families: int, lanes_per_family: int) -> Plan:
     budget = 2**28 + min(features.nbytes // 8, 2**31)
     slots = max(1, budget // (_SOLVING_BYTES * rows))
     width = min(_MAX_WIDTH, 1 << (min(lanes_per_family, slots) - 1).bit_length())
-    groups = min(_MAX_GROUPS, max(1, slots // width), families * -(-lanes_per_family // width))
+    groups = min(_MAX_GROUPS, max(1, slots // width), families)
     if features.size < 2**23:  # a pass over these costs too little to be worth sharing
         groups = 1
     return Plan(groups, width, max(groups * width, budget // (_WAITING_BYTES * rows)))
@@ -169,7 +169,7 @@ def _solve_batch(
         yield job, solution, float(gap)
 
 
-@jax.jit
+@compiling.jit
 def _sweep(
     space: Space, per_row: jax.Array, b: jax.Array, live: jax.Array, tol: jax.Array
 ) -> tuple[Solution, jax.Array]:
@@ -180,7 +180,7 @@ def _sweep(
     return solved._replace(scores=solved.scores.mT, beta=solved.beta.mT), solved.gap
 
 
-@jax.jit
+@compiling.jit
 def _finish(
     space: Space, problem: Problem, solution: Solution, tol: jax.Array
 ) -> tuple[Solution, jax.Array]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core import checks
+from milsri_jax.core import checks, compiling, solver
 from milsri_jax.core.bags import Bags, check_bags
 from milsri_jax.core.loop import History, Lane, Proposal, Rule, StopReason, alternate
 from milsri_jax.core.rows import compute_dtype
@@ -156,16 +156,16 @@ def fit(
     ]
     stacked = jax.tree.map(lambda *leaves: checks.as_array(leaves, leaves[0].dtype), *lanes)
     one_event = checks.as_array(labels, float).ndim == 1
-    result, gap = _fit(bags, stacked, max_rounds, tol, one_event)
+    result, gap = solver.run(_fit, bags.dim, tol, bags, stacked, max_rounds, one_event)
     checks.converged(gap, tol)
     return result
 
 
-@functools.partial(jax.jit, static_argnames=("max_rounds", "one_event"))
+@functools.partial(compiling.jit, static_argnums=(0, 4, 5))
 def _fit(
-    bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Array, one_event: bool
+    with_finish: bool, tol: jax.Array, bags: Bags, lanes: Lane, max_rounds: int, one_event: bool
 ) -> tuple[Fit, jax.Array]:
-    w, b, last, rounds, history = alternate(RULE, bags, lanes, max_rounds, tol)
+    w, b, last, rounds, history = alternate(RULE, bags, lanes, max_rounds, tol, with_finish)
     signs = lanes.labels[:, bags.bag_of_row]
     kinds = kinds_of(1 - signs * last.scores, lanes.settings.lam[:, None])
     kinds = jnp.where(bags.valid & (signs != 0), kinds, jnp.int8(ShotKind.UNUSED))
