@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from milsri_jax.core.features import aligned_empty
 from milsri_jax.nn.pixels import standardise
 
 _PATCH = 14  # pixels a side
@@ -28,8 +29,15 @@ class DINOv2(nn.Module):
     @nn.compact
     def __call__(self, frames: jax.Array) -> jax.Array:
         x = self._tokens(standardise(frames))
-        for i in range(self.depth):
-            x = _Block(self.heads, class_only=i == self.depth - 1, name=f"block{i}")(x)
+        # A loop compiles the block once.
+        loop = nn.scan(
+            lambda block, x, _: (block(x), None),
+            variable_axes={"params": 0},
+            split_rngs={"params": True},
+            length=self.depth - 1,
+        )
+        x, _ = loop(_Block(self.heads, name="blocks"), x, None)
+        x = _Block(self.heads, class_only=True, name="last_block")(x)
         return nn.LayerNorm(name="norm")(x[:, 0])
 
     def _tokens(self, pixels: jax.Array) -> jax.Array:
@@ -71,18 +79,22 @@ class DINOv2(nn.Module):
             }
 
         positions = read("embeddings.position_embeddings", 1, 1 + _GRID**2, width)
+        patches = dense("embeddings.patch_embeddings.projection", width, 3, _PATCH, _PATCH)
+        token = read("embeddings.cls_token", 1, 1, width)
+        *blocks, last = (block(f"encoder.layer.{i}") for i in range(self.depth))
         return {
-            "patches": dense("embeddings.patch_embeddings.projection", width, 3, _PATCH, _PATCH),
+            "patches": patches,
             "positions": positions[0, 1:].reshape(_GRID, _GRID, width),
-            "class_token": read("embeddings.cls_token", 1, 1, width) + positions[:, :1],
-            **{f"block{i}": block(f"encoder.layer.{i}") for i in range(self.depth)},
+            "class_token": token + positions[:, :1],
+            "blocks": jax.tree.map(_stack, *blocks),
+            "last_block": last,
             "norm": norm("layernorm"),
         }
 
 
 class _Block(nn.Module):
     heads: int
-    class_only: bool  # nothing reads the last block's patch tokens
+    class_only: bool = False  # nothing reads the last block's patch tokens
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -98,6 +110,10 @@ class _Block(nn.Module):
         y = nn.Dense(_MLP_RATIO * width, name="fc1")(nn.LayerNorm(name="norm2")(x))
         y = nn.Dense(width, name="fc2")(nn.gelu(y, approximate=False))
         return x + y * self.param("scale2", nn.initializers.ones, (width,))
+
+
+def _stack(*arrays: np.ndarray) -> np.ndarray:
+    return np.stack(arrays, out=aligned_empty((len(arrays), *arrays[0].shape)))
 
 
 def _bicubic(size: int) -> np.ndarray:
