@@ -19,7 +19,6 @@ def main(flags: argparse.Namespace) -> int:
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
     # A cache that is full, read-only or damaged costs only time.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    warnings.filterwarnings("ignore", r"Left out \d+ of \d+ videos")  # they are listed below
     try:
         result, text = commands.run(flags)
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +21,11 @@ class _Unreadable(ValueError):
     """Names its file already."""
 
 
+def _warn(failed: dict[str, str]) -> None:
+    reasons = " ".join(f"{video}: {why}" for video, why in failed.items())
+    warnings.warn(f"Left out the videos that could not be read. {reasons}", stacklevel=3)
+
+
 def load(
     path: str | os.PathLike[str],
     labels: str | os.PathLike[str] | Literal[False] | None = None,
@@ -29,6 +34,7 @@ def load(
     model: Detector | str | os.PathLike[str] | None = None,
     dim: int | None = None,
     progress: bool = False,
+    on_failed: Callable[[dict[str, str]], object] = _warn,
     **options: Any,
 ) -> Dataset:
     """Reads bags from videos, a feature store, a text table, packed arrays or an Andrews `.mat`.
@@ -45,6 +51,7 @@ def load(
         width settles whether a column of a table without a header is a label or a feature.
       dim: That width, without a model.
       progress: Show a bar on stderr while extracting, and say where the features are kept.
+      on_failed: Gets the videos that were left out, each with its reason, in place of the warning.
       **options: For videos, those of `extract`. For a text table whose columns are ambiguous:
         `bag_column`, `label_column`, and the lists `ignore_columns` and `feature_columns`. Give
         names, or numbers from 1.
@@ -85,7 +92,8 @@ def load(
         else:
             data = feature_store.read(store)
             require_agreement(settings, data.extraction or {})
-            _warn_of_failures(data)
+            if data.failed:
+                on_failed(data.failed)
             if labels is None:
                 learned = model.events[0] if model and len(model.events) == 1 else None
                 data = video_folder.label_by_subfolder(data, positive or learned)
@@ -101,13 +109,6 @@ def _kind(path: Path) -> Literal["store", "videos", "table", "arrays"]:
     if not (path / "features.npy").exists() and video_folder.holds_videos(path):
         return "videos"
     return "table" if path.is_file() and path.suffix.lower() in _TEXT else "arrays"
-
-
-def _warn_of_failures(data: Dataset) -> None:
-    if data.failed:
-        reasons = " ".join(f"{video}: {why}" for video, why in data.failed.items())
-        total = len(data.failed) + len(data.ids)
-        warnings.warn(f"Left out {len(data.failed)} of {total} videos. {reasons}", stacklevel=3)
 
 
 def _read_arrays(path: Path) -> Dataset:

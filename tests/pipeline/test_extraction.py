@@ -345,7 +345,7 @@ def test_faulty_files_are_named_and_the_rest_goes_on(run, videos, store):
     failed = run().failed
     assert list(failed) == list(causes)
     assert [name for name, cause in causes.items() if cause not in failed[name]] == []
-    with pytest.warns(UserWarning, match="Left out 6 of 9 videos. 0 empty.mp4: it is empty"):
+    with pytest.warns(UserWarning, match="could not be read. 0 empty.mp4: it is empty"):
         assert_holds(store)
 
     write_colours(videos / "absent.mp4", RED)

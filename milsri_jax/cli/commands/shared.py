@@ -22,9 +22,8 @@ def load(
     if flags.command == "predict":
         options.pop("shots", None)  # its output file
     table = flags.labels if labels else False
-    data = ms.load(path or flags.data, table, model=detector, progress=True, **options)
-    flags.failed.update(data.failed)
-    return data
+    options |= {"model": detector, "progress": True, "on_failed": flags.failed.update}
+    return ms.load(path or flags.data, table, **options)
 
 
 def given(flags: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -1,0 +1,65 @@
+"""Peak memory of `extract` as a video gets longer, and as videos get more. They are generated.
+
+A stand-in network gives 4,096 features, as VGG16 does, and shots are short. So anything that is
+kept per shot shows, and no weights hide it.
+"""
+
+import tempfile
+from pathlib import Path
+
+import av
+import numpy as np
+from absl import app, flags
+
+from experiments.records import Row, record
+from experiments.speed.measure import in_fresh_process
+from milsri_jax.pipeline.extraction import extract
+
+_OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
+
+_RATE, _CLIP_SECONDS = 5, 4
+_CASES = ((1, 100), (1, 2500), (100, 1), (2500, 1))  # videos, and clips in each
+
+
+def write_clip(path: Path) -> bytes:
+    """A transport stream, which can be repeated by joining its bytes."""
+    rng = np.random.default_rng(0)
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", _RATE, width=64, height=48)
+        for _ in range(_RATE * _CLIP_SECONDS):
+            picture = rng.integers(256, size=(48, 64, 3), dtype=np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    return path.read_bytes()
+
+
+def first_values(frames: np.ndarray) -> np.ndarray:
+    return frames.reshape(len(frames), -1)[:, :4096]
+
+
+def measure(videos: Path, store: Path) -> Row:
+    done = extract(videos, store, feature=first_values, size=(48, 64), max_seconds=1)
+    return {
+        "videos": done.extracted,
+        "shots": done.shots,
+        "store_mb": sum(file.stat().st_size for file in store.rglob("*")) / 1e6,
+    }
+
+
+def main(_: list[str]) -> None:
+    rows = []
+    for count, clips in _CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            videos = Path(scratch, "videos")
+            videos.mkdir()
+            clip = write_clip(Path(scratch, "clip.ts"))
+            for number in range(count):
+                with (videos / f"{number}.ts").open("wb") as file:
+                    file.writelines([clip] * clips)
+            found, peak = in_fresh_process(measure, videos, Path(scratch, "store"))
+        rows.append({"minutes_each": clips * _CLIP_SECONDS / 60, **found, "peak_mb": 1000 * peak})
+    record(Path(_OUT.value), "extraction_memory", rows)
+
+
+if __name__ == "__main__":
+    app.run(main)

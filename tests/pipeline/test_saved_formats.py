@@ -1,0 +1,55 @@
+"""Every release must read what the first one wrote. Never write these fixtures again.
+
+`videos_v1` is generated, and `store_v1` is its store under `TOY`.
+"""
+
+import io
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import milsri_jax as ms
+from milsri_jax.pipeline.extraction import extract
+from tests.toy_videos import TOY, unit
+from tests.video_files import BLUE, GREEN, RED
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+WITHOUT_THE_VIDEO_EXTRA = """
+import sys
+sys.modules.update(dict.fromkeys(["av", "PIL", "huggingface_hub", "safetensors"]))
+import milsri_jax as ms
+print(ms.load(sys.argv[1]).thumbnails[2][6:10])
+"""
+
+
+def test_a_store_of_version_1_is_read():
+    with pytest.warns(UserWarning, match="normal/empty.mp4"):
+        data = ms.load(FIXTURES / "store_v1")
+    assert data.ids == ("fire/a.mp4", "normal/a.mp4")
+    assert data.failed == {"normal/empty.mp4": "it is empty."}
+    assert (data.events, data.labels.tolist()) == (("fire",), [[True], [False]])
+    assert data.bags.lengths.tolist() == [2, 1]
+    np.testing.assert_allclose(data.bags.features, unit(GREEN, RED, BLUE), atol=0.02)
+    assert data.shot_frames.tolist() == [[0, 5], [5, 10], [0, 5]]
+    assert data.shot_times.tolist() == [[0, 0.2], [0.2, 0.4], [0, 0.2]]
+    shown = [np.mean(Image.open(io.BytesIO(jpeg)), (0, 1)) for jpeg in data.thumbnails]
+    np.testing.assert_allclose(shown, [GREEN, RED, BLUE], atol=6)
+    assert data.video_files[0].samefile(FIXTURES / "videos_v1/fire/a.mp4")
+
+
+def test_a_store_of_version_1_is_updated_without_extracting_again(tmp_path):
+    done = extract(
+        FIXTURES / "videos_v1", shutil.copytree(FIXTURES / "store_v1", tmp_path / "s"), **TOY
+    )
+    assert (done.extracted, done.reused) == (0, 2)
+
+
+@pytest.mark.slow
+def test_a_store_is_read_without_the_video_extra():
+    command = [sys.executable, "-c", WITHOUT_THE_VIDEO_EXTRA, FIXTURES / "store_v1"]
+    assert subprocess.check_output(command, text=True) == "b'JFIF'\n"
