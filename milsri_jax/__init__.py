@@ -17,6 +17,7 @@ _EXPORTS = {
     "core.selection": ["ShotKind", "select"],
     "core.svm": ["SVM", "solve_svm"],
     "data.dataset": ["Dataset"],
+    "data.frames": ["with_stride"],
     "data.generated": ["med_like"],
     "methods.milsri": ["Fit", "fit"],
     "methods.settings": ["Settings", "grid"],
@@ -25,6 +26,7 @@ _EXPORTS = {
     "pipeline.evaluation": ["evaluate", "cross_validate"],
     "pipeline.loading": ["load"],
     "pipeline.predictions": ["Predictions"],
+    "pipeline.segments": ["segments"],
     "pipeline.training": ["train"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,7 +1,7 @@
 """Average precision and the area under the ROC curve, for many rankings at once.
 
 Tied scores enter together, so the order of the items never matters. Both measures are NaN where
-they are undefined.
+they are undefined. An item of weight n counts as n items.
 """
 
 from typing import Any
@@ -9,31 +9,31 @@ from typing import Any
 import numpy as np
 
 
-def average_precision(labels: Any, scores: Any) -> np.ndarray:
+def average_precision(labels: Any, scores: Any, weights: Any = 1) -> np.ndarray:
     """The mean, over positives, of the precision at each one's score. [N], [..., N] -> [...].
 
     Example:
       >>> float(average_precision([1, 0, 1, 0, 0, 1], [6, 5, 4, 3, 2, 1]).round(6))
       0.722222
     """
-    relevant, tie_end = _ranked(labels, scores)
-    hits = np.take_along_axis(np.cumsum(relevant, -1), tie_end, -1)
+    relevant, other, tie_end = _ranked(labels, scores, weights)
+    hits, misses = _down_to(tie_end, relevant), _down_to(tie_end, other)
     with np.errstate(invalid="ignore"):
-        return np.sum(relevant * hits / (tie_end + 1), -1) / np.sum(relevant, -1)
+        return np.sum(relevant * hits / (hits + misses), -1) / np.sum(relevant, -1)
 
 
-def roc_auc(labels: Any, scores: Any) -> np.ndarray:
+def roc_auc(labels: Any, scores: Any, weights: Any = 1) -> np.ndarray:
     """The chance that a positive outscores a negative; ties count half. [N], [..., N] -> [...]."""
     positive = _positive(labels)
 
     def pairs_not_won(first: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        mine, tie_end = _ranked(first, scores)
-        return np.sum(mine * np.take_along_axis(np.cumsum(~mine, -1), tie_end, -1), -1)
+        mine, other, tie_end = _ranked(first, scores, weights)
+        return np.sum(mine * _down_to(tie_end, other), -1)
 
     scores = np.asarray(scores)
     lead = pairs_not_won(~positive, scores) - pairs_not_won(positive, scores)
     with np.errstate(invalid="ignore"):
-        return 0.5 + lead / (2.0 * positive.sum() * (~positive).sum())
+        return 0.5 + lead / (2.0 * np.sum(weights * positive) * np.sum(weights * ~positive))
 
 
 def _positive(labels: Any) -> np.ndarray:
@@ -45,8 +45,12 @@ def _positive(labels: Any) -> np.ndarray:
     return labels > 0
 
 
-def _ranked(labels: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Relevance by falling score, and for each rank the last rank that ties with it."""
+def _down_to(rank: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(np.cumsum(weights, -1), rank, -1)
+
+
+def _ranked(labels: Any, scores: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Positive and negative weight by falling score, and the last rank that ties with each."""
     labels, scores = _positive(labels), np.asarray(scores, float)
     if not scores.ndim or labels.shape != scores.shape[-1:]:
         raise ValueError(f"Labels have shape {labels.shape}, but scores {scores.shape}.")
@@ -57,4 +61,5 @@ def _ranked(labels: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
     count = len(labels)
     end = np.broadcast_to(np.arange(count), scores.shape).copy()
     end[..., :-1][falling[..., :-1] == falling[..., 1:]] = count
-    return labels[order], np.minimum.accumulate(end[..., ::-1], -1)[..., ::-1]
+    tie_end = np.minimum.accumulate(end[..., ::-1], -1)[..., ::-1]
+    return (weights * labels)[order], (weights * ~labels)[order], tie_end

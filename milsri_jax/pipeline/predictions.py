@@ -36,6 +36,7 @@ class Predictions(NamedTuple):
         """A row per event and video, each event's best video first."""
         event, video = _by_event(np.argsort(-self.scores, axis=0, kind="stable"))
         shot = self.best_shot[video, event]
+        row = np.asarray(self.data.bags.starts)[video] + shot
         return pd.DataFrame(
             named(self.data.ids, video, self.events, event)
             | {
@@ -44,7 +45,7 @@ class Predictions(NamedTuple):
                 "predicted": self.predicted[video, event].astype(int),
                 "best_shot": shot,
             }
-            | self._times(np.asarray(self.data.bags.starts)[video] + shot)
+            | times_of(self.data, row, row)
         )
 
     def shots(self) -> pd.DataFrame:
@@ -56,13 +57,15 @@ class Predictions(NamedTuple):
         return pd.DataFrame(
             named(self.data.ids, video, self.events, event)
             | {"shot": row - np.asarray(bags.starts)[video], "score": self.shot_scores[row, event]}
-            | self._times(row)
+            | times_of(self.data, row, row)
         )
 
-    def _times(self, rows: np.ndarray) -> dict[str, Any]:
-        times = self.data.shot_times
-        start, end = (np.nan, np.nan) if times is None else times[rows].T
-        return {"start": start, "end": end}
+
+def times_of(data: Dataset, first: np.ndarray, last: np.ndarray) -> dict[str, Any]:
+    """The `start` and `end` columns of a table, for the rows from `first` to `last`."""
+    if data.shot_times is None:
+        return {"start": np.nan, "end": np.nan}
+    return {"start": data.shot_times[first, 0], "end": data.shot_times[last, 1]}
 
 
 def named(ids: Any, video: np.ndarray, events: Any, event: np.ndarray) -> dict[str, Any]:

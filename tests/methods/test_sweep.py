@@ -4,7 +4,8 @@ import pytest
 import milsri_jax as ms
 from milsri_jax.methods import lanes
 
-POINTS = ms.grid(lam=[1e-5, 0.3, 100], gamma=[0.1, 1])
+# Each lam is above the solver's error, which could otherwise decide a shot at the margin.
+POINTS = ms.grid(lam=[0.05, 0.3, 100], gamma=[0.1, 1])
 TOL = 3e-5
 
 
