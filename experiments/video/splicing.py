@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from milsri_jax.video.decoding import decode
@@ -102,7 +103,8 @@ def _read(clip: Excerpt, size: tuple[int, int], rate: int) -> list[np.ndarray]:
     starts = [span.start for span, _ in frames]
     ticks = np.arange(starts[0] + 0.5 / rate, frames[-1][0].end, 1 / rate)
     shown = (frames[number - 1][1] for number in np.searchsorted(starts, ticks))
-    return [p.to_ndarray(height=size[0], width=size[1], format="rgb24") for p in shown]
+    resizer = VideoReformatter()  # setting one up takes longer than a frame does
+    return [resizer.reformat(p, size[1], size[0], "rgb24", threads=1).to_ndarray() for p in shown]
 
 
 def _panned(images: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
@@ -143,12 +145,13 @@ def _mix(a: np.ndarray, of_a: float, b: np.ndarray, of_b: float) -> np.ndarray:
 
 
 def _write(images: Iterator[np.ndarray], path: Path, size: tuple[int, int], rate: int) -> int:
-    count = 0
+    count, converter = 0, VideoReformatter()
     with av.open(str(Path(path).resolve()), "w") as container:
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
         stream.codec_context.height, stream.codec_context.width = size
         for image in images:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            frame = converter.reformat(av.VideoFrame.from_ndarray(image), format="yuv420p")
+            container.mux(stream.encode(frame))
             count += 1
         container.mux(stream.encode())
     return count

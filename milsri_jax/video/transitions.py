@@ -1,7 +1,6 @@
 """Finds where one take gives way to the next: hard cuts, fades and dissolves."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,19 +12,19 @@ from milsri_jax.video.windows import with_neighbours
 SHORTEST_SHOT = 5  # frames; a shorter interruption is a flash
 
 # Distances and brightness are in levels from 0 to 255.
-_LEAST_CUT = 6.0
-_CUT_OVER_MOTION = 3.0
+_LEAST_CUT = 4.0
+_CUT_OVER_MOTION = 2.5
 _NOT_MOTION = 0.13  # the share of the steps around a frame that may be flashes or other cuts
 _FLASH_REMAINDER = 0.5  # of a jump: with less left after a few frames, the picture came back
-_SAME_SCENE = 0.8  # correlation
+_SAME_SCENE = 0.8  # likeness
 _BLANK = 10.0  # from black, from white, or between the darkest and brightest parts
 _VISIBLE = 40.0  # from black and from white
 _EVEN_STEPS = 0.3  # the least ratio of neighbouring steps in a fade
 _DISSOLVE_RADII = (4, 8, 16)  # frames
 _LEAST_DISSOLVE = 8.0
-_OTHER_SCENE = 0.6  # correlation
-_BLEND_ERROR = 0.5
-_LEAST_SOFTENING = 0.6
+_OTHER_SCENE = 0.6  # likeness
+_BLEND_ERROR = 0.5  # the most, as a share of the difference between the two scenes
+_LEAST_SOFTENING = 0.6  # of the loss of edges in an exact blend
 _RADIUS = max(_DISSOLVE_RADII)
 
 Frames = Sequence[Signature]
@@ -44,7 +43,7 @@ def take_starts(frames: Iterable[Signature]) -> Iterator[bool]:
     length, seen_picture = 0, False
     for past, ahead in with_neighbours(evidence, _RADIUS):
         here = ahead[0]
-        gradual = here.fade or (length >= _DISSOLVE_RADII[1] and _is_peak(past, ahead))
+        gradual = here.fade or (length >= _RADIUS // 2 and _is_peak(past, ahead))
         # A fade from the video's black opening, or from a cut to black, ends no picture.
         starts = length >= SHORTEST_SHOT and (here.cut or (gradual and seen_picture))
         yield starts
@@ -78,7 +77,7 @@ def _is_cut(past: Frames, ahead: Frames) -> bool:
     pairs = itertools.product(*(itertools.islice(side, SHORTEST_SHOT) for side in (past, ahead)))
     if any(distance(a.histograms, b.histograms) < _FLASH_REMAINDER * jump for a, b in pairs):
         return False
-    return _correlation(past[0], ahead[0]) < _SAME_SCENE
+    return _likeness(past[0], ahead[0]) < _SAME_SCENE
 
 
 def _is_fade(past: Frames, ahead: Frames) -> bool:
@@ -110,7 +109,7 @@ def _dissolve(past: Frames, ahead: Frames, radius: int) -> float:
     first, middle, last = a.pattern, ahead[0].pattern, b.pattern
     blend = (first + last) / 2
     clarity = float(_BLEND_ERROR * np.abs(last - first).mean() - np.abs(middle - blend).mean())
-    if clarity <= 0 or _correlation(a, b) > _OTHER_SCENE:
+    if clarity <= 0 or _likeness(a, b) > _OTHER_SCENE:
         return 0.0
     # Blending weakens the edges of both scenes. Moving the camera only shifts them.
     usual = (_edges(first) + _edges(last)) / 2
@@ -134,8 +133,16 @@ def _edges(pattern: np.ndarray) -> float:
     return float(sum(np.square(np.diff(pattern, axis=axis)).sum() for axis in (0, 1)))
 
 
-def _correlation(a: Signature, b: Signature) -> float:
-    """Near 1 for one scene under other light, and 0 where either frame has no pattern."""
-    x, y = a.pattern.ravel(), b.pattern.ravel()
-    spread = math.sqrt(float(x @ x) * float(y @ y))
-    return float(x @ y) / spread if spread > x.size else 0.0
+def _likeness(a: Signature, b: Signature) -> float:
+    """Near 1 for one scene under brighter or dimmer light: both layout and colours agree."""
+    lit = np.maximum(a.pixels, b.pixels).max(0) > _BLANK  # all scenes share a video's black bars
+    if not lit.any():
+        return 0.0
+    layout = _correlation(a.pattern[lit], b.pattern[lit])
+    return min(layout, _correlation(a.pixels[:, lit], b.pixels[:, lit]))
+
+
+def _correlation(x: np.ndarray, y: np.ndarray) -> float:
+    """Pearson's, or 0 where there is next to no variation."""
+    spread = x.std() * y.std()
+    return float(np.mean((x - x.mean()) * (y - y.mean())) / spread) if spread > 1 else 0.0

@@ -5,7 +5,7 @@ from scipy.stats import wasserstein_distance
 
 from milsri_jax.video.signatures import signatures
 from milsri_jax.video.transitions import take_starts
-from tests.video_files import flat, scene
+from tests.video_files import BLUE, RED, flat, scene
 
 
 def signatures_of(*parts):
@@ -59,6 +59,18 @@ def test_a_flash_beside_a_cut_neither_hides_nor_moves_it():
     take = scene(0, 30).astype(float)
     take[25:27] = 255
     assert boundaries(take, scene(1, 30)) == [30]
+
+
+def test_black_bars_do_not_make_two_scenes_alike():
+    frames = np.r_[scene(0, 20), scene(1, 20)]
+    frames[:, :, :20] = frames[:, :, -20:] = 0
+    assert boundaries(frames) == [20]
+
+
+def test_the_same_layout_in_other_colours_is_a_cut():
+    frames = np.r_[flat(RED, 20), flat(BLUE, 20)]
+    frames[:, 10:30, 10:30] = 255
+    assert boundaries(frames) == [20]
 
 
 def test_switching_the_light_is_no_boundary():
