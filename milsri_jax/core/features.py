@@ -11,6 +11,7 @@ from milsri_jax.core import checks
 from milsri_jax.core.rows import unscaled
 
 _ALIGNMENT = 64
+_DEVICE_SHARE = 0.7  # of an accelerator's memory; the lanes need the rest
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
@@ -42,7 +43,13 @@ def to_device(x: Any, axes: tuple[str, ...] = ("shots", "features")) -> jax.Arra
         source, x = x, aligned_empty(x.shape, dtype)
         with np.errstate(over="ignore"):  # reported later, as a value that is not finite
             x[...] = source
-    return jax.device_put(x)
+    return jax.device_put(x, _home_for(x.nbytes))
+
+
+def _home_for(size: int) -> Any:
+    """The default device, or else the CPU, which reads a memory map in place and in chunks."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
+    return jax.local_devices(backend="cpu")[0] if size > _DEVICE_SHARE * limit else None
 
 
 def first_fault(x: jax.Array) -> tuple[int, str] | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from milsri_jax.data import columns, labels, tables
-from milsri_jax.data.cells import is_number, plain, unescape
+from milsri_jax.data.cells import is_number, unescape
 from milsri_jax.data.dataset import DEFAULT_EVENT
 
 _FRAME_NAMES = ("startframe", "endframe")
@@ -67,7 +67,10 @@ def _event(cell: str) -> str:
         return ""
     if labels.is_binary([cell]):
         return DEFAULT_EVENT if labels.of_shots([cell])[0] > 0 else _NONE
-    return plain(unescape(cell))
+    first, *more = labels.tags(cell).values() or [""]
+    if more:
+        raise ValueError(f"{cell!r} is several events. Give each its own row.")
+    return first
 
 
 def _named(header: list[str]) -> tuple[int, int | None, list[int], bool]:

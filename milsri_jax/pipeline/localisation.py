@@ -9,6 +9,7 @@ import numpy as np
 
 from milsri_jax.data import annotations, video_names
 from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
+from milsri_jax.data.labels import spelling
 from milsri_jax.metrics.intervals import covered, detection_ap, frame_measures, union
 from milsri_jax.pipeline.loading import _reading as reading
 from milsri_jax.pipeline.segments import Timeline, runs
@@ -24,7 +25,7 @@ class Truth:
             self._table = annotations.read(path)
             self._rows = video_names.match(data.ids, self._table.videos, data.video_files)
         self._data, self._path = data, path
-        self._names = np.array([event.casefold() for event in self._table.events])
+        self._names = np.array([spelling(event) for event in self._table.events])
         self._shots = self._shots_in_the_same_unit()
         self._check_coverage()
 
@@ -40,7 +41,7 @@ class Truth:
         wanted = ~np.isnan(self._table.intervals[:, 0])
         if event == DEFAULT_EVENT:
             return [union(self._table.intervals[rows][wanted[rows]]) for rows in self._rows]
-        wanted &= np.isin(self._names, [event.casefold(), DEFAULT_EVENT])
+        wanted &= np.isin(self._names, [spelling(event), DEFAULT_EVENT])
         return [np.unique(self._table.intervals[rows][wanted[rows]], axis=0) for rows in self._rows]
 
     def labelled(self, events: Sequence[str]) -> Dataset:

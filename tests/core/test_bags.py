@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -126,3 +128,13 @@ def test_bad_padded_input_is_named(features, mask, message):
 def test_to_padded_needs_one_value_per_row():
     with pytest.raises(ValueError, match=r"values has shape \[5\]; expected \[6\]"):
         ms.Bags.from_list(LISTED).to_padded(np.zeros(5))
+
+
+@pytest.mark.parametrize(("limit", "on_the_cpu"), [(1000, False), (500, True)])
+def test_features_too_large_for_an_accelerator_stay_on_the_cpu(monkeypatch, limit, on_the_cpu):
+    accelerator = SimpleNamespace(memory_stats=lambda: {"bytes_limit": limit})
+    cpus = jax.local_devices(backend="cpu")
+    monkeypatch.setattr(
+        jax, "local_devices", lambda backend=None: cpus if backend else [accelerator]
+    )
+    assert ms.Bags.from_packed(np.ones((10, 10), "f4"), [10]).features.committed == on_the_cpu

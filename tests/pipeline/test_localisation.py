@@ -78,7 +78,7 @@ def test_measures_of_when(evaluate):
 @pytest.mark.parametrize(
     "text",
     [
-        "a,fall,10,30\nb,fall,52,60\nd,fight,10,30\n",
+        "a,fall.,10,30\nb,fall,52,60\nd,fight,10,30\n",
         "Test\n\nEnd frame;Start frame;Video;Label\r\n"
         "30,0;10,0;a;FALL\r\n60;52;b;fall\r\n30;10;d;fight",
         "a.mp4  Fall  11  30  -1  -1  \nb.mp4  Fall  53  60  -1  -1  \n"
@@ -103,6 +103,7 @@ def test_intervals_in_seconds_count_frames_where_they_are_known(evaluate, data):
     [
         (TRUTH.replace("10,30", "30,10"), "line 2 has an interval that is negative or empty"),
         (TRUTH.replace("Fall", "?"), "line 3 has an interval but no event"),
+        (TRUTH.replace("Fall", "fall|fight"), "several events"),
         (TRUTH.replace("52,60", ","), "line 3"),
         (TRUTH.replace("52,60", "520,600"), "from 520 in 'b', which ends at 60"),
         ("x,fall,1,2\ny,fall,1,2\n", "no row for 4 of the 4 videos"),
