@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,15 @@ from milsri_jax.cli.flags import parse
 from milsri_jax.data import files, packed
 from milsri_jax.pipeline.detector import STORE
 from milsri_jax.pipeline.predictions import HEADERS
+from milsri_jax.report import page
 
 
 def run(flags: argparse.Namespace) -> Result:
-    train_file, test_file, model, ranked = (
-        str(flags.out / name)
-        for name in ("generated_train.npz", "generated_test.npz", "model", "ranked.csv")
-    )
+    names = "generated_train.npz", "generated_test.npz", "model", "ranked.csv", "report.html"
+    train_file, test_file, model, ranked, report = (str(flags.out / name) for name in names)
     STORE.claim(Path(model))
     files.claim_table(Path(ranked), *HEADERS)
+    page.claim(Path(report))
     for path in filter(os.path.exists, (train_file, test_file)):
         if not _is_generated(path):
             raise ValueError(f"{path} holds something else, and was left as it is.")
@@ -32,17 +33,22 @@ def run(flags: argparse.Namespace) -> Result:
         with files.replacing(Path(path)) as draft:
             np.savez(draft, allow_pickle=False, **packed.arrays_of(data))
     lines = ["These videos are generated, so the figures say nothing about real video."]
-    for step in (
-        ["inspect", "--data", train_file],
-        ["train", "--data", train_file, "--out", model, "--kernel", "linear"],
-        ["predict", "--model", model, "--data", test_file, "--out", ranked],
-        ["evaluate", "--model", model, "--data", test_file],
-    ):
+
+    def show(*step: str) -> dict[str, Any]:
         result, text = commands.run(parse(["milsri", *step]))
-        lines += ["", f"$ milsri {' '.join(step)}", text]
+        lines.extend(["", f"$ milsri {' '.join(step)}", text])
+        return result
+
+    on_test = "--model", model, "--data", test_file
+    show("inspect", "--data", train_file)
+    show("train", "--data", train_file, "--out", model, "--kernel", "linear")
+    show("predict", *on_test, "--out", ranked)
     best = pd.read_csv(ranked).dropna(axis=1).groupby("event").head(3)
     lines += ["", f"The best videos in {ranked}:", best.round(3).to_string(index=False)]
-    return result | {"generated": True, "model": model, "out": ranked}, "\n".join(lines)
+    result = show("evaluate", *on_test)
+    show("report", *on_test, "--training_data", train_file, "--out", report)
+    written = {"model": model, "out": ranked, "report": report}
+    return result | {"generated": True} | written, "\n".join(lines)
 
 
 def _is_generated(path: str) -> bool:
