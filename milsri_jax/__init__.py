@@ -24,6 +24,7 @@ _EXPORTS = {
     "methods.sweep": ["Sweep", "sweep"],
     "pipeline.detector": ["Detector"],
     "pipeline.evaluation": ["evaluate", "cross_validate"],
+    "pipeline.extraction": ["extract"],
     "pipeline.loading": ["load"],
     "pipeline.predictions": ["Predictions"],
     "pipeline.segments": ["segments"],
