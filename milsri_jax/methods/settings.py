@@ -66,10 +66,10 @@ _CHECKS = {
 # Four ways to select, from the paper's to the classical one of a single witness against all
 # negative shots. Their full product would cost twenty times as much, and overfit small sets.
 _SELECTIONS = (
-    {"lam": 0.1, "gamma": 0.1, "p_pos": 0.1, "p_neg": 0.5},
-    {"lam": 0.5, "gamma": 1.0, "p_pos": 0.5, "p_neg": 0.5},
-    {"lam": 0.8, "gamma": 0.1, "p_pos": 0.1, "p_neg": 1.0},
-    {"lam": 0.0, "gamma": 0.0, "p_pos": ONE_SHOT, "p_neg": 1.0},
+    {"lam": 0.1, "gamma": 0.1, "p_pos": 0.1, "p_neg": 0.5, "rounds": (2, 3, 1)},
+    {"lam": 0.5, "gamma": 1.0, "p_pos": 0.5, "p_neg": 0.5, "rounds": (2, 3)},
+    {"lam": 0.8, "gamma": 0.1, "p_pos": 0.1, "p_neg": 1.0, "rounds": (2, 3)},
+    {"lam": 0.0, "gamma": 0.0, "p_pos": ONE_SHOT, "p_neg": 1.0, "rounds": (3, 6)},  # slow to settle
 )
 
 
@@ -104,8 +104,8 @@ def candidates(search: str, method: str, rows: int, given: dict[str, Any]) -> li
         models = grid(kernel="linear", scaling=scalings, C=(1.0, 10.0, 0.1))
         if rows <= _MAX_RBF_ROWS:
             models += grid(kernel="rbf", scaling=scalings, sharpness=(1.0, 3.0), C=(1.0, 10.0))
-        readouts = grid(rounds=(2, 3, 1), top=(1, 3, ALL_SHOTS))
-        points = [a | b | c for a, b, c in itertools.product(models, _SELECTIONS, readouts)]
+        selections = [point for own in _SELECTIONS for point in grid(**own, top=(1, 3, ALL_SHOTS))]
+        points = [model | selection for model, selection in itertools.product(models, selections)]
     elif search == "paper":
         points = grid(scaling="none", lam=_PAPER_DECADES, gamma=_PAPER_DECADES)
     else:
