@@ -3,14 +3,14 @@
 python -m experiments.report.scale --out out/report_scale
 """
 
+import functools
 import io
 import statistics
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
 from PIL import Image
 
 import milsri_jax as ms
@@ -36,16 +36,18 @@ _UNTIL_DRAWN = """async ([selector, text, changes]) => {
 
 def main(_: list[str]) -> None:
     folder = Path(OUT.value)
-    training = ms.med_like(0, dim=64, strength=3.0)
+    training = ms.med_like(0, dim=64, strength=3.0, positives=10, negatives=800)
     test = ms.med_like(1, dim=64, strength=3.0, positives=25, negatives=22_500)
     detector = ms.train(training, search="none", folds=2, rounds=2)
     rows = []
-    for name, dress in (("features", lambda data: data), ("thumbnails", _as_videos)):
+    for name, dress in (("thumbnails", _as_videos), ("features", lambda data: data)):
         path, data, given = folder / f"{name}.html", dress(test), dress(training)
-        start = time.perf_counter()
-        write_report(detector, data, path, training_data=given)
-        written = {"write s": time.perf_counter() - start, "MB": path.stat().st_size / 1e6}
+        seconds, _ = timed(
+            functools.partial(write_report, detector, data, path, training_data=given)
+        )
+        written = {"write s": seconds, "MB": path.stat().st_size / 1e6}
         rows.append({"data": name, "shots": len(data.bags.valid)} | written | _browse(path))
+        logging.info("%s", rows[-1])
     record(folder, "report_scale", rows)
 
 
@@ -64,22 +66,16 @@ def _as_videos(data: ms.Dataset) -> ms.Dataset:
 
 def _browse(path: Path) -> Row:
     with chromium() as browser:
-        return {
-            name: statistics.median(times)
-            for name, *times in zip(
-                ("open s", "other event s", "search s"),
-                *(_visit(browser.new_page(), path) for _ in range(3)),
-                strict=True,
-            )
-        }
+        visits = [_visit(browser.new_page(), path) for _ in range(3)]
+    return {name: statistics.median(visit[name] for visit in visits) for name in visits[0]}
 
 
-def _visit(page: Any, path: Path) -> tuple[float, float, float]:
+def _visit(page: Any, path: Path) -> Row:
     opening, _ = timed(lambda: open_report(page, path))
     switching = page.evaluate(_UNTIL_DRAWN, ["a[href='#event-7']", "", "#event-name"])
     searching = page.evaluate(_UNTIL_DRAWN, ["#search", "_12", "#ranking .rows"])
     page.close()
-    return opening, switching, searching
+    return {"open s": opening, "other event s": switching, "search s": searching}
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ function showKinds() {
     const group = current.kinds[place.dataset.kind];
     const cards = group.video.map((video, i) => {
       const clip = { source: trainingSource, video };
-      return shotCard(clip, shotAt(group, i), nameOf(clip));
+      return shotCard(clip, shotAt(group, i), nameOf(clip).split("/").at(-1));
     });
     const heading = `${counted(group.total, "shot")} in ${place.dataset.class} videos`;
     place.replaceChildren(el("p", { className: "eyebrow" }, heading), box("examples", ...cards));

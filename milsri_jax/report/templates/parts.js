@@ -27,7 +27,8 @@ const box = (className, ...children) => el("div", { className }, ...children);
 const span = (className, ...children) => el("span", { className }, ...children);
 
 const nameOf = (clip) => sources[clip.source].ids[clip.video];
-const scoreText = (score) => score.toFixed(current.scale.decimals).replace("-", "−");
+const scoreText = (score) =>
+  score.toFixed(current.scale.decimals).replace(/^-(?=[0.]+$)/, "").replace("-", "−");
 const shotAt = ({ shot, score, start, end }, i) => ({
   shot: shot[i],
   score: score[i],
