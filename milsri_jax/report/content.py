@@ -191,4 +191,4 @@ def _columns(shots: Shots, scale: Json) -> Json:
 def _listed(values: Any, decimals: int) -> list[float | None]:
     """Short numbers, and None for NaN, which JSON lacks."""
     values = np.asarray(values, float).round(decimals)
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

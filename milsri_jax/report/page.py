@@ -65,22 +65,20 @@ def write_report(
         summaries.append({key: told[key] for key in _SUMMARY})
         packed.append(_pack(told))
     pictures, all_pictured = content.album.pictures(thumbnail_megabytes * 1e6)
-    shared = {
-        "sources": [describe_videos(found.data, path) for found in content.sources],
-        "seen": np.flatnonzero(content.seen).tolist(),
-    }
+    sources = [describe_videos(found.data, path) for found in content.sources]
+    seen = np.flatnonzero(content.seen).tolist()
     page = _template().render(
         title=title,
         version=__version__,
         detector=detector,
         data=data.summary(),
-        seen=len(shared["seen"]),
+        seen=len(seen),
         same_number=int(content.same_number.sum()),
         foreign_labels=() if content.signs else data.events,
         failed=list(data.failed),
         events=summaries,
         packed_events=packed,
-        shared=_pack(shared),
+        shared=_pack({"sources": sources, "seen": seen}),
         pictures=pictures,
         picture_limit=None if all_pictured else thumbnail_megabytes,
         timeline_shots=timeline_shots,
@@ -89,7 +87,7 @@ def write_report(
     with replacing(path) as draft:
         draft.write_bytes(_FIRST_LINE + b"\n" + page.encode(errors="replace"))
     by_event = {summary.pop("name"): summary for summary in summaries}
-    return {"videos": len(data.ids), "training_videos": len(shared["seen"]), "events": by_event}
+    return {"videos": len(data.ids), "training_videos": len(seen), "events": by_event}
 
 
 def claim(path: Path) -> None:

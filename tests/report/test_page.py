@@ -146,6 +146,10 @@ def test_labels_for_other_events_are_not_used(written, detector, new):
     assert 'id="foreign-labels"' in written(detector, new.replace(events=["sun", "rain"])).html
 
 
+def test_videos_that_could_not_be_read_are_named_as_text(written, detector, new):
+    assert "&lt;b&gt;.mp4" in written(detector, new.replace(failed={"<b>.mp4": "is empty"})).html
+
+
 def test_limits_keep_the_top_videos_and_the_missed_ones(written, detector, new):
     worst = np.argmin([shots.max() for shots in fire_scores(detector, new)])
     data = new.replace(labels=np.arange(48) == worst, events=["fire"], use=None)
