@@ -12,13 +12,14 @@ import numpy as np
 from absl import app, flags
 
 from experiments.records import Row, record
-from experiments.speed.measure import in_fresh_process
+from experiments.speed.measure import gigabytes
 from milsri_jax.pipeline.extraction import extract
 
+_MINUTES = flags.DEFINE_integer("minutes", 20, "The length of the long video.", lower_bound=1)
+_VIDEOS = flags.DEFINE_integer("videos", 100, "The number of short videos.", lower_bound=1)
 _OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 _RATE, _CLIP_SECONDS = 5, 4
-_CASES = ((1, 100), (1, 2500), (100, 1), (2500, 1))  # videos, and clips in each
 
 
 def write_clip(path: Path) -> bytes:
@@ -37,27 +38,28 @@ def first_values(frames: np.ndarray) -> np.ndarray:
     return frames.reshape(len(frames), -1)[:, :4096]
 
 
-def measure(videos: Path, store: Path) -> Row:
-    done = extract(videos, store, feature=first_values, size=(48, 64), max_seconds=1)
+def measure(scratch: Path, count: int, clips: int) -> Row:
+    """Extracts `count` videos of `clips` clips each. The peak is that of the process so far."""
+    videos, clip = scratch / "videos", write_clip(scratch / "clip.ts")
+    videos.mkdir()
+    for number in range(count):
+        with (videos / f"{number}.ts").open("wb") as file:
+            file.writelines([clip] * clips)
+    done = extract(videos, scratch / "store", feature=first_values, size=(48, 64), max_seconds=1)
     return {
         "videos": done.extracted,
+        "minutes_each": clips * _CLIP_SECONDS / 60,
         "shots": done.shots,
-        "store_mb": sum(file.stat().st_size for file in store.rglob("*")) / 1e6,
+        "store_mb": sum(file.stat().st_size for file in done.out.rglob("*")) / 1e6,
+        "peak_mb": 1000 * gigabytes("/proc/self/status", "VmHWM"),
     }
 
 
 def main(_: list[str]) -> None:
     rows = []
-    for count, clips in _CASES:
+    for count, clips in ((1, 15), (1, _MINUTES.value * 60 // _CLIP_SECONDS), (_VIDEOS.value, 1)):
         with tempfile.TemporaryDirectory() as scratch:
-            videos = Path(scratch, "videos")
-            videos.mkdir()
-            clip = write_clip(Path(scratch, "clip.ts"))
-            for number in range(count):
-                with (videos / f"{number}.ts").open("wb") as file:
-                    file.writelines([clip] * clips)
-            found, peak = in_fresh_process(measure, videos, Path(scratch, "store"))
-        rows.append({"minutes_each": clips * _CLIP_SECONDS / 60, **found, "peak_mb": 1000 * peak})
+            rows.append(measure(Path(scratch), count, clips))
     record(Path(_OUT.value), "extraction_memory", rows)
 
 

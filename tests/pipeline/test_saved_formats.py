@@ -1,6 +1,7 @@
 """Every release must read what the first one wrote. Never write these fixtures again.
 
-`videos_v1` is generated, and `store_v1` is its store under `TOY`.
+`videos_v1` is generated, and `store_v1` is its store under `TOY`. `model_v1` was trained on
+the videos of `write_classes`.
 """
 
 import io
@@ -47,6 +48,17 @@ def test_a_store_of_version_1_is_updated_without_extracting_again(tmp_path):
         FIXTURES / "videos_v1", shutil.copytree(FIXTURES / "store_v1", tmp_path / "s"), **TOY
     )
     assert (done.extracted, done.reused) == (0, 2)
+
+
+def test_a_model_of_version_1_gives_the_scores_that_it_gave():
+    detector = ms.Detector.load(FIXTURES / "model_v1")
+    kernels = {event: own.kernel for event, own in detector.settings.items()}
+    assert kernels == {"fire": "linear", "calm": "rbf"}
+    found = detector.predict(ms.load(FIXTURES / "store_v1", on_failed=print))
+    # Worked out in NumPy, from the saved arrays.
+    expected = [[-1.5581, 1.1133], [0.9006, -1.0695], [-1.431, -1.1221]]
+    np.testing.assert_allclose(found.shot_scores, expected, atol=1e-3)
+    np.testing.assert_allclose(found.probabilities, [[0.789, 0.554], [0.046, 0.1]], atol=1e-3)
 
 
 @pytest.mark.slow
