@@ -30,5 +30,5 @@ $(VENV)/installed: setup.cfg requirements.txt
 	touch $@
 
 $(VENV)/installed-%: $(VENV)/installed
-	$(BIN)/pip install --quiet --constraint requirements.txt --editable ".[$*]"
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable ".[video,$*]"
 	touch $@

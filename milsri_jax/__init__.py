@@ -29,6 +29,7 @@ _EXPORTS = {
     "pipeline.predictions": ["Predictions"],
     "pipeline.segments": ["segments"],
     "pipeline.training": ["train"],
+    "report.page": ["write_report"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)
