@@ -16,7 +16,7 @@ from experiments.video.splicing import Excerpt, Interval, fight_clip_sources, sp
 from milsri_jax.video.shots import ShotSettings, find_shots
 
 _SPLIT = flags.DEFINE_enum("split", "test", ["tuning", "test"], "Whose source videos and seeds.")
-_VIDEOS = flags.DEFINE_integer("videos", 4, "Videos of each kind.")
+_VIDEOS = flags.DEFINE_integer("videos", 3, "Videos of each kind.")
 _CLIPS = flags.DEFINE_integer("clips", 25, "Clips in a video.")
 _OUT = flags.DEFINE_string("out", "out/shot_quality", "A folder for the table.")
 

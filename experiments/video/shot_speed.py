@@ -17,8 +17,8 @@ from experiments.video.splicing import fight_clip_sources, splice
 from milsri_jax.video.keyframes import shots_with_keyframes
 from milsri_jax.video.shots import find_shots
 
-_CLIPS = flags.DEFINE_integer("clips", 40, "Clips in the 360p video; at 1080p, a third of them.")
-_REPEATS = flags.DEFINE_integer("repeats", 5, "Timed runs of each job, taken in turn.")
+_CLIPS = flags.DEFINE_integer("clips", 24, "Clips in the 360p video; at 1080p, a quarter of them.")
+_REPEATS = flags.DEFINE_integer("repeats", 3, "Timed runs of each job, taken in turn.")
 _OUT = flags.DEFINE_string("out", "out/shot_speed", "A folder for the table.")
 
 
@@ -38,7 +38,7 @@ _JOBS: dict[str, Callable[[Path], object]] = {
     "shots_with_keyframes": lambda path: count(shots_with_keyframes(path)),
     "PySceneDetect, OpenCV": pyscenedetect_boundaries,
     "PySceneDetect, PyAV": functools.partial(
-        pyscenedetect_boundaries, backend="pyav", threading_mode="AUTO"
+        pyscenedetect_boundaries, backend="pyav", threading_mode="AUTO", suppress_output=True
     ),
 }
 
@@ -68,10 +68,10 @@ def main(_: list[str]) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "spliced.mp4"
-        for size, own in (((360, 640), clips), ((1080, 1920), clips[::3])):
+        for size, own in (((360, 640), clips), ((1080, 1920), clips[::4])):
             frames = splice(own, path, size=size)[-1].end_frame
             rows += [{"height": size[0], "frames": frames} | row for row in speeds(path, frames)]
-    record(Path(_OUT.value), "shot_speed", rows)
+            record(Path(_OUT.value), "shot_speed", rows)
 
 
 if __name__ == "__main__":
