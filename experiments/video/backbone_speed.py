@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from functools import partial
 from pathlib import Path
 
 import av
@@ -10,11 +11,10 @@ from absl import app, flags, logging
 
 from experiments.public_sets import DATA
 from experiments.records import Row, record
-from experiments.speed.measure import in_fresh_process, timed, typical
+from experiments.speed.measure import in_fresh_process, timed
 from milsri_jax.nn.backbones import BACKBONES, SIZE, load_backbone
 
 _BACKBONES = flags.DEFINE_list("backbones", list(BACKBONES), "Which backbones.")
-_REPEATS = flags.DEFINE_integer("repeats", 3, "Timed passes over the frames.", lower_bound=1)
 _OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 
@@ -31,7 +31,7 @@ def real_frames(data: Path) -> np.ndarray:
     return np.stack(frames)
 
 
-def measure(library: str, name: str, frames: np.ndarray, repeats: int) -> tuple[Row, np.ndarray]:
+def measure(library: str, name: str, frames: np.ndarray) -> tuple[Row, np.ndarray]:
     start = time.perf_counter()
     if library == "PyTorch":
         from experiments.video.torch_reference import torch_backbone as load
@@ -40,15 +40,16 @@ def measure(library: str, name: str, frames: np.ndarray, repeats: int) -> tuple[
     backbone = load(name)
     loading = time.perf_counter() - start
     first, _ = timed(lambda: backbone(frames[: backbone.batch]))
+    batches = np.split(frames, len(frames) // backbone.batch)
     used = time.process_time()
-    seconds, features = typical(lambda: backbone(frames), repeats)
-    used = (time.process_time() - used) / (repeats + 1)
+    seconds, features = zip(*(timed(partial(backbone, batch)) for batch in batches), strict=True)
+    used = time.process_time() - used
     return {
         "import_and_load_s": loading,
         "first_call_s": first,
-        "ms_per_frame": 1000 * seconds / len(frames),
+        "ms_per_frame": 1000 * np.median(seconds) / backbone.batch,
         "cpu_ms_per_frame": 1000 * used / len(frames),
-    }, features
+    }, np.concatenate(features)
 
 
 def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ def main(_: list[str]) -> None:
     for name in _BACKBONES.value:
         original = None
         for library in "PyTorch", "JAX":
-            (row, features), peak = in_fresh_process(measure, library, name, frames, _REPEATS.value)
+            (row, features), peak = in_fresh_process(measure, library, name, frames)
             rows.append({"backbone": name, "library": library} | row | {"peak_gb": peak})
             if original is None:
                 original = features

@@ -1,7 +1,6 @@
-"""The PyTorch originals of the backbones, in the setup that is fastest on a CPU in float32."""
+"""The PyTorch originals of the backbones, in float32, set up for speed on a CPU."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,7 +18,7 @@ _MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 _STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
 
-def torch_backbone(name: str, size: tuple[int, int] = (224, 224)) -> Backbone:
+def torch_backbone(name: str) -> Backbone:
     """Called as the result of `load_backbone(name)` is."""
     torch.set_num_threads(os.cpu_count())
     network = {"vgg16": _vgg16, "dinov2": _dinov2}[name]()
@@ -29,12 +28,13 @@ def torch_backbone(name: str, size: tuple[int, int] = (224, 224)) -> Backbone:
         pixels = torch.tensor(frames).permute(0, 3, 1, 2)  # channels last, in memory
         return network((pixels / 255 - _MEAN) / _STD).numpy()
 
-    return Backbone(features, f"torch-{name}", fingerprint="", size=size)
+    return Backbone(features, f"torch-{name}", fingerprint="")
 
 
 def _dinov2():
-    from transformers import Dinov2Model
+    from transformers import Dinov2Model, logging
 
+    logging.disable_progress_bar()
     model = Dinov2Model.from_pretrained(_DINOV2).eval()
     return lambda pixels: model(pixel_values=pixels).pooler_output
 
@@ -50,7 +50,7 @@ def _vgg16() -> nn.Module:
                 layers += [nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True)]
                 channels = width
         features, fc6 = nn.Sequential(*layers), nn.Linear(512 * 7 * 7, 4096)
-    with safe_open(Path(hf_hub_download(_VGG16, "model.safetensors")), "pt") as file:
+    with safe_open(hf_hub_download(_VGG16, "model.safetensors"), "pt") as file:
         for prefix, part in {"features": features, "pre_logits.fc1": fc6}.items():
             shapes = {key: empty.shape for key, empty in part.state_dict().items()}
             state = {key: file.get_tensor(f"{prefix}.{key}").view(shapes[key]) for key in shapes}

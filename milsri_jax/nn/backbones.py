@@ -61,8 +61,6 @@ def load_backbone(name: str, weights: str | os.PathLike[str] | None = None) -> B
         weights: A folder that holds the network's `model.safetensors`. By default that file
             comes from the Hugging Face hub, once.
     """
-    if name not in BACKBONES:
-        raise ValueError(f"There is no backbone {name!r}. Choose among {', '.join(BACKBONES)}.")
     from milsri_jax.nn.pretrained import frame_encoder, load_pretrained
 
     module, variables, fingerprint = load_pretrained(name, weights)

@@ -1,6 +1,7 @@
 """DINOv2 (Oquab et al., 2024): a vision transformer, as far as its class token."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core.features import aligned_empty
+from milsri_jax.nn import cpu
 from milsri_jax.nn.pixels import standardise
 
 _PATCH = 14  # pixels a side
@@ -31,13 +33,13 @@ class DINOv2(nn.Module):
         x = self._tokens(standardise(frames))
         # A loop compiles the block once.
         loop = nn.scan(
-            lambda block, x, _: (block(x), None),
+            lambda block, x, _: (_framewise(block, x), None),
             variable_axes={"params": 0},
             split_rngs={"params": True},
             length=self.depth - 1,
         )
         x, _ = loop(_Block(self.heads, name="blocks"), x, None)
-        x = _Block(self.heads, class_only=True, name="last_block")(x)
+        x = _framewise(_Block(self.heads, class_only=True, name="last_block"), x)
         return nn.LayerNorm(name="norm")(x[:, 0])
 
     def _tokens(self, pixels: jax.Array) -> jax.Array:
@@ -102,14 +104,28 @@ class _Block(nn.Module):
         y = nn.LayerNorm(name="norm1")(x)
         x = x[:, :1] if self.class_only else x
         q, k, v = (
-            nn.Dense(width, name=name)(z).reshape(*z.shape[:2], self.heads, -1)
+            nn.Dense(width, name=name)(z).reshape(*z.shape[:2], self.heads, -1).swapaxes(1, 2)
             for name, z in {"query": y[:, : x.shape[1]], "key": y, "value": y}.items()
         )
-        y = nn.Dense(width, name="out")(nn.dot_product_attention(q, k, v).reshape(x.shape))
+        y = nn.Dense(width, name="out")(_attend(q, k, v).swapaxes(1, 2).reshape(x.shape))
         x += y * self.param("scale1", nn.initializers.ones, (width,))
         y = nn.Dense(_MLP_RATIO * width, name="fc1")(nn.LayerNorm(name="norm2")(x))
-        y = nn.Dense(width, name="fc2")(nn.gelu(y, approximate=False))
+        y = nn.Dense(width, name="fc2")(y * (1 + jax.lax.erf(y / 2**0.5)) / 2)  # GELU
         return x + y * self.param("scale2", nn.initializers.ones, (width,))
+
+
+def _attend(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
+    """Attention on [N, heads, tokens, D]. It divides last, where there are fewer values."""
+    logits = jnp.einsum("nhqd,nhkd->nhqk", q * q.shape[-1] ** -0.5, k)
+    weights = jnp.exp(logits - logits.max(-1, keepdims=True))
+    return weights @ v / weights.sum(-1, keepdims=True)
+
+
+def _framewise(block: _Block, x: jax.Array) -> jax.Array:
+    if block.is_initializing():  # parameters cannot be made inside a plain JAX loop
+        return block(x)
+    unbound, variables = block.unbind()
+    return cpu.framewise(partial(unbound.apply, variables), x)
 
 
 def _stack(*arrays: np.ndarray) -> np.ndarray:

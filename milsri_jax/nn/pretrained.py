@@ -31,6 +31,8 @@ class Pretrained(NamedTuple):
 
 def load_pretrained(name: str, weights: str | os.PathLike[str] | None = None) -> Pretrained:
     """The Flax module and its variables. The arguments are those of `load_backbone`."""
+    if name not in NETWORKS:
+        raise ValueError(f"There is no backbone {name!r}. Choose among {', '.join(NETWORKS)}.")
     module, release = NETWORKS[name], RELEASES[name]
     path = download(release) if weights is None else find(weights, release)
     file = WeightsFile(path, release)
@@ -48,6 +50,8 @@ def frame_encoder(
 
     def encode(frames: np.ndarray) -> np.ndarray:
         padded = np.resize(frames, (batch, *frames.shape[1:]))
-        return np.asarray(apply(variables, padded))[: len(frames)]
+        # Accelerators round to fewer bits by default, and features must not depend on the device.
+        with jax.default_matmul_precision("highest"):
+            return np.asarray(apply(variables, padded))[: len(frames)]
 
     return encode
