@@ -13,8 +13,12 @@ def _list_of(kind: Any) -> Any:
     def parse(text: str) -> list[Any]:
         return [kind(item.strip()) for item in text.split(",")]
 
-    parse.__name__ = f"list of {kind.__name__}"
+    parse.__name__ = f"list of {kind.__name__.replace('_', ' ').strip()}"
     return parse
+
+
+def _count_or_all(text: str) -> int | str:
+    return text if text == "all" else int(text)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -60,7 +64,7 @@ SETTING_FLAGS = {
     "p_pos": (_list_of(float), "the least share of a positive video to select"),
     "p_neg": (_list_of(float), "the least share of a negative video to select"),
     "rounds": (_list_of(int), "rounds of training"),
-    "top": (_list_of(int), "a video scores the mean of this many best shots"),
+    "top": (_list_of(_count_or_all), "a video scores the mean of this many best shots, or of all"),
 }
 _FROM_VIDEOS = "from videos to features; a model or a store knows its own settings"
 

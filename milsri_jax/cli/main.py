@@ -44,7 +44,7 @@ def _one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, ModuleNotFoundError) and error.name in _VIDEO_EXTRA:
-        return f"{error}. Videos need: pip install 'milsri_jax[video]'"
+        return f'{error}. Videos need an extra. In the clone, run: pip install ".[video]"'
     return " ".join(str(error).splitlines()) or "Out of memory."
 
 

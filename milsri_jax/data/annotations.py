@@ -41,7 +41,7 @@ def read(path: Path) -> Annotations:
     background = events.isin(["", _NONE])
     timed = (frame[times].notna().any(axis=1) | ~background).to_numpy()
     values = np.full((len(frame), len(times)), -1.0)
-    values[timed] = tables.numbers(frame[timed], times, names, decimal)
+    values[timed] = tables.numbers(frame[timed], times, names, decimal, ignorable=False)
     pairs = values.reshape(len(frame), -1, 2)
     _refuse(frame, frame[video] == "", "names no video")
     absent = (pairs == -1).all(2)

@@ -90,7 +90,11 @@ def sniff(path: Path) -> Table:
 
 
 def numbers(
-    frame: pd.DataFrame, wanted: list[int], names: Sequence[str], decimal: str
+    frame: pd.DataFrame,
+    wanted: list[int],
+    names: Sequence[str],
+    decimal: str,
+    ignorable: bool = True,  # whether `--ignore_columns` applies to this table
 ) -> np.ndarray:
     """The `wanted` columns as finite numbers."""
     part = frame[wanted].copy()
@@ -107,7 +111,7 @@ def numbers(
     cell = "" if pd.isna(frame.at[line, column]) else str(frame.at[line, column])
     if np.isnan(values[row]).all() and len(wanted) > 2:
         raise ValueError(f"line {line} holds no numbers. If it is no shot, delete it.")
-    advice = f"Mend the value, or pass --ignore_columns {column + 1}."
+    advice = f"Mend the value, or pass --ignore_columns {column + 1}." if ignorable else "Mend it."
     if re.fullmatch(r"[+-]?\d+([.,\s]\d+)+", cell):
         advice = f"Write it with {decimal!r} as the decimal mark, and no thousands separator."
     found = repr(cell) if cell else "empty"

@@ -33,9 +33,11 @@ class Settings:
     p_pos: float = 0.1
     p_neg: float = 0.5
     rounds: int | None = None  # None stops by the paper's rule
-    top: int = 1  # a video scores the mean of this many best shots
+    top: int = 1  # a video scores the mean of this many best shots; "all" means ALL_SHOTS
 
     def __post_init__(self) -> None:
+        if str(self.top) == "all":
+            object.__setattr__(self, "top", ALL_SHOTS)
         for name, options in (("kernel", KERNELS), ("scaling", SCALINGS)):
             one_of(name, getattr(self, name), options)
         for name, check in _CHECKS.items():

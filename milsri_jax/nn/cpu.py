@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 # Winograd's F(4, 3), from Lavin and Gray (2016): four outputs for six products, not twelve.
-_INPUT = np.float32(
+_INPUT = np.array(
     [
         [4, 0, -5, 0, 1, 0],
         [0, -4, -4, 1, 1, 0],
@@ -16,18 +17,21 @@ _INPUT = np.float32(
         [0, -2, -1, 2, 1, 0],
         [0, 2, -1, -2, 1, 0],
         [0, 4, 0, -5, 0, 1],
-    ]
+    ],
+    "f4",
 )
-_KERNEL = np.float32([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_OUTPUT = np.float32(
-    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
+_KERNEL = (
+    np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], "f4") / 24
+)
+_OUTPUT = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f4"
 )
 _WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost what they save
 
 Layer = Callable[[jax.Array], jax.Array]
 
 
-def framewise(layer: Layer, x: jax.Array) -> jax.Array:
+def framewise(layer: Callable[[jax.Array], Any], x: jax.Array) -> jax.Array:
     """`layer(x)`, one frame at a time, so that what lies between its steps stays in the cache."""
     if jax.default_backend() != "cpu":
         return layer(x)

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-_IMAGENET_MEAN = 255 * np.float32([[[[0.485, 0.456, 0.406]]]])
-_IMAGENET_STD = 255 * np.float32([[[[0.229, 0.224, 0.225]]]])
+_IMAGENET_MEAN = 255 * np.array([[[[0.485, 0.456, 0.406]]]], np.float32)
+_IMAGENET_STD = 255 * np.array([[[[0.229, 0.224, 0.225]]]], np.float32)
 
 
 def standardise(frames: jax.Array) -> jax.Array:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,26 +17,14 @@ from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.extraction_settings import require_same
 from milsri_jax.data.files import write_csv
 from milsri_jax.data.storage import Store
-from milsri_jax.methods.kernels import FeatureMap
 from milsri_jax.methods.search import Model
 from milsri_jax.methods.settings import Settings
+from milsri_jax.pipeline.event_detector import EventDetector, from_stored, to_stored
 from milsri_jax.pipeline.predictions import Predictions, named
 
 STORE = Store("model", version=1)
 
 _MAX_FOLDED_OFFSET = 1e3  # float32 then keeps scores to about 1e-4
-
-
-class EventDetector(NamedTuple):
-    """What was learned for one event."""
-
-    settings: Settings
-    model: Model
-    slope: float  # the log odds are slope * (score - threshold)
-    threshold: float
-    training_labels: np.ndarray  # [V] of +1, -1, and 0 for left out
-    held_out_scores: np.ndarray  # [V], NaN where there is none
-    pair_merits: np.ndarray  # [P, 3]: each lam and gamma that the search tried, and its best merit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,37 +103,11 @@ class Detector:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a folder. A model already there stays whole until the new one is complete."""
-        maps = {id(own.model.feature_map): own.model.feature_map for own in self.by_event.values()}
-        arrays = {
-            f"map_{number}_{name}": np.asarray(array)
-            for number, feature_map in enumerate(maps.values())
-            for name, array in (feature_map.arrays if feature_map else {}).items()
-        }
-        events = []
-        for number, (name, own) in enumerate(self.by_event.items()):
-            arrays |= {
-                f"event_{number}_centre": own.model.centre,
-                f"event_{number}_w": own.model.w,
-                f"event_{number}_labels": own.training_labels,
-                f"event_{number}_held_out": own.held_out_scores,
-            }
-            events.append(
-                {
-                    "name": name,
-                    "settings": dataclasses.asdict(own.settings),
-                    "map": list(maps).index(id(own.model.feature_map)),
-                    "b": own.model.b,
-                    "selected": own.model.selected.tolist(),
-                    "pair_merits": own.pair_merits.tolist(),
-                    "slope": own.slope,
-                    "threshold": own.threshold,
-                }
-            )
+        learned, arrays = to_stored(self.by_event)
         content = {
             "method": self.method,
             "dim": self.dim,
-            "kernels": [feature_map and feature_map.kernel for feature_map in maps.values()],
-            "events": events,
+            **learned,
             "feature_names": self.feature_names,
             "training_ids": self.training_ids,
             "extraction": self.extraction,
@@ -156,40 +118,9 @@ class Detector:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Detector":
         content, arrays = STORE.load(Path(path))
-
-        def under(prefix: str) -> dict[str, np.ndarray]:
-            return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
-        maps = [
-            kernel and FeatureMap(kernel, under(f"map_{number}_"))
-            for number, kernel in enumerate(content["kernels"])
-        ]
-        by_event = {}
-        for number, event in enumerate(content["events"]):
-            own = under(f"event_{number}_")
-            if unknown := event["settings"].keys() - vars(Settings()):
-                raise ValueError(
-                    f"The model in {path} has the setting {min(unknown)!r}, which this release "
-                    "lacks. Upgrade milsri_jax."
-                )
-            by_event[event["name"]] = EventDetector(
-                Settings(**event["settings"]),
-                Model(
-                    maps[event["map"]],
-                    own["centre"],
-                    own["w"],
-                    event["b"],
-                    np.array(event["selected"]),
-                ),
-                event["slope"],
-                event["threshold"],
-                own["labels"],
-                own["held_out"],
-                np.reshape(event["pair_merits"], (-1, 3)),
-            )
         names = content["feature_names"] and tuple(content["feature_names"])
         return cls(
-            by_event,
+            from_stored(content, arrays, path),
             content["method"],
             content["dim"],
             names,

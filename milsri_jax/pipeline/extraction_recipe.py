@@ -48,7 +48,7 @@ def settle(
     stated = _stated({"feature": feature, "scene_lists": scene_lists} | stated)
     if own:  # before any download
         require_same(own | stated, own, "The model", "Leave that option out, to use the model's.")
-    chosen = {"feature": backbones.DEFAULT, "pooling": "mean"} | own | stated
+    chosen: dict[str, Any] = {"feature": backbones.DEFAULT, "pooling": "mean"} | own | stated
     shots = ShotSettings(**{name: chosen[name] for name in _SHOT_SETTINGS if name in chosen})
     if chosen["pooling"] not in POOLINGS:
         raise ValueError(f"pooling must be {' or '.join(POOLINGS)}, but is {chosen['pooling']!r}.")

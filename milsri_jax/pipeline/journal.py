@@ -44,8 +44,9 @@ class Journal:
     def put(self, labels: np.ndarray, candidates: list[Settings], choice: Choice) -> None:
         if self._folder:
             with replacing(self._folder / self._name(labels, candidates)) as draft:
+                named = json.dumps(vars(choice.settings))
                 np.savez(
-                    draft, **choice._asdict() | {"settings": json.dumps(vars(choice.settings))}
+                    draft, settings=named, scores=choice.scores, pair_merits=choice.pair_merits
                 )
 
     def _name(self, labels: np.ndarray, candidates: list[Settings]) -> str:

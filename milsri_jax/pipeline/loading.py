@@ -65,13 +65,13 @@ def load(
             return data
         if labels is False:
             return data.replace(labels=None, events=None, use=None, shot_labels=None)
-        with _reading(Path(labels)):
+        with reading(Path(labels)):
             return label_table.attach(data, Path(labels))
 
     path, model = Path(path), as_detector(model)
     columns = {name: value for name, value in options.items() if name not in VIDEO_OPTIONS}
     settings = {name: value for name, value in options.items() if name in VIDEO_OPTIONS}
-    with _reading(path):
+    with reading(path):
         kind = _kind(path)
         if columns and kind != "table":
             raise ValueError(f"{next(iter(columns))} applies only to text tables.")
@@ -80,10 +80,10 @@ def load(
     store = path
     if kind == "videos":
         if labels:
-            with _reading(Path(labels)):
+            with reading(Path(labels)):
                 tables.sniff(Path(labels))  # a wrong name should not show only after hours
         store = extract(path, model=model, progress=progress, **settings).out
-    with _reading(path):
+    with reading(path):
         if kind == "table":
             dim = model.dim if model else dim
             data = instance_table.read(path, None if labels is None else relabel, dim, **columns)
@@ -130,7 +130,8 @@ def _read_arrays(path: Path) -> Dataset:
 
 
 @contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Puts the file's name into the errors raised while it is read."""
     path.stat()  # a missing file is reported as such, whatever its name
     try:
         yield

@@ -11,7 +11,7 @@ from milsri_jax.data import annotations, video_names
 from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
 from milsri_jax.data.labels import spelling
 from milsri_jax.metrics.intervals import covered, detection_ap, frame_measures, union
-from milsri_jax.pipeline.loading import _reading as reading
+from milsri_jax.pipeline.loading import reading
 from milsri_jax.pipeline.segments import Timeline, runs
 
 IOUS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
@@ -67,7 +67,7 @@ class Truth:
     def measure(self, data: Dataset, timeline: Timeline) -> tuple[list[dict], dict[str, Any]]:
         """Frame AUC and AP, and AP by IoU: for each of the data's events, and for any event."""
         columns = zip(data.events, data.use.T, *(part.T for part in timeline), strict=True)
-        anything = data.use.any(1), timeline.log_odds.max(1), timeline.shows.any(1)
+        anything = (np.any(data.use, 1), timeline.log_odds.max(1), np.any(timeline.shows, 1))
         return [self._measure(*own) for own in columns], self._measure(DEFAULT_EVENT, *anything)
 
     def _measure(

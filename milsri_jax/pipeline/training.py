@@ -16,7 +16,8 @@ from milsri_jax.methods.calibration import platt
 from milsri_jax.methods.folds import assign_folds, trainable
 from milsri_jax.methods.search import Choice
 from milsri_jax.methods.settings import Settings, candidates
-from milsri_jax.pipeline.detector import Detector, EventDetector
+from milsri_jax.pipeline.detector import Detector
+from milsri_jax.pipeline.event_detector import EventDetector
 from milsri_jax.pipeline.journal import Journal
 
 _SEARCH_TOL = 1e-2  # far below the noise of validation; the refit is solved to 1e-3

@@ -71,6 +71,15 @@ def test_train_reports_what_it_saved_and_clears_its_progress(trained):
     assert ".resume" not in os.listdir(trained["model"])
 
 
+def test_top_all_scores_a_video_by_its_mean(table, tmp_path):
+    saved = result_of("train", "--data", table, "--out", tmp_path, "--search=none", "--top=all")
+    assert saved["events"]["fall"]["top"] == "all"
+    data = ms.load(table)
+    found = ms.Detector.load(tmp_path).predict(data)
+    first = found.shot_scores[: int(data.bags.lengths[0])]
+    np.testing.assert_allclose(found.scores[0], first.mean(0), atol=1e-5)
+
+
 def test_predict_writes_the_librarys_scores_with_names_as_text(predict, trained, table, tmp_path):
     outcome = predict("--out", tmp_path / "r.csv", "--shots", tmp_path / "s.csv", "--json")
     ranked, shots = pd.read_csv(tmp_path / "r.csv"), pd.read_csv(tmp_path / "s.csv")

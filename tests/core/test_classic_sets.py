@@ -34,4 +34,4 @@ def test_solver_reaches_and_certifies_the_optimum(shots, scaling, C, record_prop
     x, y = SCALINGS[scaling](shots[0]).astype(np.float32), shots[1]
     svm = ms.solve_svm(x, y, C=C)
     assert svm.w.dtype == np.float32
-    record_property("relative_error", assert_optimal(svm, x, y, C=C))
+    record_property("relative_error", float(assert_optimal(svm, x, y, C=C)))

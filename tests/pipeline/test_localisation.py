@@ -10,7 +10,7 @@ from milsri_jax.cli import flags, main
 from milsri_jax.data import annotations
 from milsri_jax.data.packed import arrays_of
 from milsri_jax.methods.search import Model
-from milsri_jax.pipeline.detector import EventDetector
+from milsri_jax.pipeline.event_detector import EventDetector
 
 # A shot's two features are its scores for the two events.
 FALL = [[-1, 0.5, 3, -1, 0.5, -1], [-1, -1, -1, -1, 0.2, 2], [1.5, -1, -1, -1, -1, -1], [-1] * 6]

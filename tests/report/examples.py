@@ -7,7 +7,7 @@ from PIL import Image
 
 import milsri_jax as ms
 from milsri_jax.methods.search import Model
-from milsri_jax.pipeline.detector import EventDetector
+from milsri_jax.pipeline.event_detector import EventDetector
 
 EVENTS = ("fire", "<img src=x onerror=alert(1)> $\\costs$ </script>")
 LENGTHS = np.tile([3, 5, 8], 16)

@@ -6,6 +6,7 @@ import shutil
 import milsri_jax as ms
 from milsri_jax.cli.commands.shared import Result, event_table, given, load
 from milsri_jax.cli.flags import SETTING_FLAGS, TRAINING_FLAGS
+from milsri_jax.methods.settings import ALL_SHOTS
 from milsri_jax.pipeline.detector import STORE
 
 
@@ -20,6 +21,8 @@ def run(flags: argparse.Namespace) -> Result:
         event: vars(own.settings) | {"rounds": own.model.rounds, "threshold": own.threshold}
         for event, own in detector.by_event.items()
     }
+    for row in events.values():
+        row["top"] = "all" if row["top"] >= ALL_SHOTS else row["top"]
     table = flags.out / "out_of_fold.csv"
     text = f"{event_table(events)}\nSaved {flags.out}. Doubtful labels come first in {table}."
     return {"model": str(flags.out), "out_of_fold": str(table), "events": events}, text
