@@ -16,7 +16,6 @@ _SEEDS = flags.DEFINE_list("seeds", ["0", "1", "2"], "A run of all the folds for
 _FOLDS = flags.DEFINE_integer("folds", 10, "Outer folds.")
 _SEARCH = flags.DEFINE_string("search", "default", "As in `milsri train`.")
 _SHUFFLE = flags.DEFINE_bool("shuffle", False, "Shuffle the labels, which should give chance.")
-_OUT = flags.DEFINE_string("out", "out/accuracy", "A folder for the tables.")
 
 _MEASURES = ["accuracy", "auc", "instance_auc"]
 
@@ -40,14 +39,14 @@ def main(_: list[str]) -> None:
             for method in _METHODS.value
             for seed in map(int, _SEEDS.value)
         ]
-        record(Path(_OUT.value), "runs", runs)
+        record("accuracy_runs", runs)
     table = pd.DataFrame(runs)
     if set(CLASSIC) <= set(_SETS.value):
         classic = table[table["set"].isin(CLASSIC)].groupby(["method", "seed"], as_index=False)
         table = pd.concat([table, classic[_MEASURES].mean().assign(set="mean of the five classic")])
     over_seeds = table.groupby(["set", "method"], sort=False)
     means = over_seeds[_MEASURES].mean().assign(accuracy_std=over_seeds["accuracy"].std())
-    record(Path(_OUT.value), "means", means.round(1).reset_index().to_dict("records"))
+    record("accuracy", means.round(1).reset_index().to_dict("records"))
 
 
 if __name__ == "__main__":

@@ -10,15 +10,28 @@ from typing import Any
 
 import jax
 import pandas as pd
+from absl import flags
+
+OUT = flags.DEFINE_string("out", "out/experiments", "A folder for the tables.")
 
 Row = dict[str, Any]
 
-_PACKAGES = {"milsri_jax", "jax", "numpy", "scikit-learn", "snapml", "rehline"}
+_PACKAGES = {
+    "milsri_jax",
+    "jax",
+    "numpy",
+    "scikit-learn",
+    "snapml",
+    "rehline",
+    "torch",
+    "av",
+    "scenedetect-headless",
+}
 
 
-def record(folder: Path, name: str, rows: list[Row]) -> None:
+def record(name: str, rows: list[Row]) -> None:
     """Writes `name`.csv and `name`.json, and prints the table."""
-    table = pd.DataFrame(rows)
+    folder, table = Path(OUT.value), pd.DataFrame(rows)
     text = table.to_string(index=False, na_rep="", float_format="{:.5g}".format)
     print(f"\n{name}\n{text}", flush=True)
     folder.mkdir(parents=True, exist_ok=True)

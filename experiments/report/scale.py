@@ -1,7 +1,4 @@
-"""The report's size, and the time to write and to open it, for 23,000 generated videos.
-
-python -m experiments.report.scale --out out/report_scale
-"""
+"""The report's size, and the time to write and to open it, for 23,000 generated videos."""
 
 import functools
 import io
@@ -10,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import app, flags, logging
+from absl import app, logging
 from PIL import Image
 
 import milsri_jax as ms
-from experiments.records import Row, record
+from experiments.records import OUT, Row, record
 from experiments.report.browser import chromium, open_report
 from experiments.speed.measure import timed
 from milsri_jax.report import write_report
-
-OUT = flags.DEFINE_string("out", "out/report_scale", "a folder for the pages and the figures")
 
 # Does something, and gives the seconds until the page has drawn the result.
 _UNTIL_DRAWN = """async ([selector, text, changes]) => {
@@ -48,7 +43,7 @@ def main(_: list[str]) -> None:
         written = {"write s": seconds, "MB": path.stat().st_size / 1e6}
         rows.append({"data": name, "shots": len(data.bags.valid)} | written | _browse(path))
         logging.info("%s", rows[-1])
-    record(folder, "report_scale", rows)
+    record("report_scale", rows)
 
 
 def _as_videos(data: ms.Dataset) -> ms.Dataset:

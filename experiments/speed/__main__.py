@@ -6,7 +6,7 @@ from pathlib import Path
 from absl import app, flags, logging
 
 from experiments.public_sets import DATA
-from experiments.records import record
+from experiments.records import OUT, record
 from experiments.speed import large, single, sweeps
 from experiments.speed.workload import Workload
 
@@ -20,18 +20,17 @@ _ALL = {
 _JOBS = flags.DEFINE_list("jobs", list(_ALL), "Which benchmarks to run.")
 _SCALE = flags.DEFINE_float("scale", 1.0, "Multiplies the number of videos, and their width.")
 _SEED = flags.DEFINE_integer("seed", 1, "For the generated videos. The solver was tuned on 0.")
-_OUT = flags.DEFINE_string("out", "out/speed", "A folder for the tables.")
 flags.register_validator("jobs", set(_ALL).issuperset, f"choose among {', '.join(_ALL)}")
 
 
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.ERROR)
-    out = Path(_OUT.value)
+    out = Path(OUT.value)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         work = Workload(_SCALE.value, _SEED.value, Path(scratch), Path(DATA.value))
         for name in _JOBS.value:
-            record(out, name, _ALL[name](work))
+            record(name, _ALL[name](work))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from experiments.speed.measure import in_fresh_process, timed
 from milsri_jax.nn.backbones import BACKBONES, SIZE, load_backbone
 
 _BACKBONES = flags.DEFINE_list("backbones", list(BACKBONES), "Which backbones.")
-_OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 
 def real_frames(data: Path) -> np.ndarray:
@@ -69,7 +68,7 @@ def main(_: list[str]) -> None:
                 original = features
             else:
                 rows[-1]["worst_1_minus_cosine"] = 1 - cosines(features, original).min()
-    record(Path(_OUT.value), "backbones", rows)
+    record("backbones", rows)
 
 
 if __name__ == "__main__":

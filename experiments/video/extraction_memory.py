@@ -17,7 +17,6 @@ from milsri_jax.pipeline.extraction import extract
 
 _MINUTES = flags.DEFINE_integer("minutes", 20, "The length of the long video.", lower_bound=1)
 _VIDEOS = flags.DEFINE_integer("videos", 100, "The number of short videos.", lower_bound=1)
-_OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 _RATE, _CLIP_SECONDS = 5, 4
 
@@ -60,7 +59,7 @@ def main(_: list[str]) -> None:
     for count, clips in ((1, 15), (1, _MINUTES.value * 60 // _CLIP_SECONDS), (_VIDEOS.value, 1)):
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(measure(Path(scratch), count, clips))
-    record(Path(_OUT.value), "extraction_memory", rows)
+    record("extraction_memory", rows)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from experiments.video.peer_shots import pyscenedetect_boundaries
 from experiments.video.splicing import fight_clip_sources, splice
 
 _VIDEOS = flags.DEFINE_integer("videos", 8, "Each is the 40 fight clips, at 360p.")
-_OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 
 def ours(folder: Path, feature: str) -> tuple[float, int]:
@@ -67,7 +66,7 @@ def main(_: list[str]) -> None:
         | {"times faster": baseline / seconds, "peak GB": peak}
         for name, ((seconds, shots), peak) in runs.items()
     ]
-    record(Path(_OUT.value), "extraction_speed", rows)
+    record("extraction_speed", rows)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from milsri_jax.methods.folds import assign_folds
 
 _FEATURES = flags.DEFINE_list("features", ["dinov2", "vgg16"], "Which backbones.")
 _SEARCH = flags.DEFINE_string("search", "default", "As in `milsri train`.")
-_OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 _FOLDS = 4
 _CALM_CLIPS = 3  # beside the one that is a fight, or in a negative video one more that is not
@@ -77,7 +76,7 @@ def main(_: list[str]) -> None:
                 ms.extract(folder, store, feature=feature, progress=True)
             results = on_clips(stores[0], sources) | on_spliced(stores[1], videos)
             rows.append({"feature": feature} | results)
-            record(Path(_OUT.value), "fights", rows)
+            record("fights", rows)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from milsri_jax.video.shots import ShotSettings, find_shots
 _SPLIT = flags.DEFINE_enum("split", "test", ["tuning", "test"], "Whose source videos and seeds.")
 _VIDEOS = flags.DEFINE_integer("videos", 3, "Videos of each kind.")
 _CLIPS = flags.DEFINE_integer("clips", 25, "Clips in a video.")
-_OUT = flags.DEFINE_string("out", "out/shot_quality", "A folder for the table.")
 
 KINDS = {
     "hard cuts": {},
@@ -93,7 +92,7 @@ def main(_: list[str]) -> None:
     sums = pd.DataFrame(rows).groupby(["videos", "detector"], sort=False).sum().astype(int)
     sums["precision"], sums["recall"] = sums.right / sums.found, sums.right / sums.true
     sums["f1"] = 2 * sums.right / (sums.found + sums.true)
-    record(Path(_OUT.value), _SPLIT.value, sums.round(3).reset_index().to_dict("records"))
+    record(f"shot_quality_{_SPLIT.value}", sums.round(3).reset_index().to_dict("records"))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ from milsri_jax.video.shots import find_shots
 
 _CLIPS = flags.DEFINE_integer("clips", 24, "Clips in the 360p video; at 1080p, a quarter of them.")
 _REPEATS = flags.DEFINE_integer("repeats", 3, "Timed runs of each job, taken in turn.")
-_OUT = flags.DEFINE_string("out", "out/shot_speed", "A folder for the table.")
 
 
 def count(items: Iterable[object]) -> int:
@@ -71,7 +70,7 @@ def main(_: list[str]) -> None:
         for size, own in (((360, 640), clips), ((1080, 1920), clips[::4])):
             frames = splice(own, path, size=size)[-1].end_frame
             rows += [{"height": size[0], "frames": frames} | row for row in speeds(path, frames)]
-            record(Path(_OUT.value), "shot_speed", rows)
+            record("shot_speed", rows)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from experiments.records import record
 
 _FOLDS = flags.DEFINE_integer("folds", 5, "Outer folds.")
 _SEARCH = flags.DEFINE_string("search", "default", "As in `milsri train`.")
-_OUT = flags.DEFINE_string("out", "out/video", "A folder for the table.")
 
 _FEATURES = [
     *("HeightWidthRatio", "MajorMinorRatio", "BoundingBoxOccupancy", "MaxStdXZ"),
@@ -43,7 +42,7 @@ def main(_: list[str]) -> None:
         options = {"folds": _FOLDS.value, "search": _SEARCH.value, "progress": True}
         report = ms.cross_validate(ms.load(features), truth=truth, **options)
     names = "accuracy", "auc", "frame_auc", "frame_ap", "map@0.1", "map@0.3", "map@0.5"
-    record(Path(_OUT.value), "ur_fall", [{name: report[name] for name in names}])
+    record("ur_fall", [{name: report[name] for name in names}])
 
 
 if __name__ == "__main__":

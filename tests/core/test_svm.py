@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import milsri_jax as ms
+from milsri_jax.core import solver
 from tests.references import assert_optimal, svm_objective, svm_optimum
 
 ROWS, DIM = 200, 8
@@ -310,3 +311,14 @@ def test_one_positive_among_100_000(place):
     y = np.arange(len(x)) == 777
     x[y] = place
     assert_optimal(ms.solve_svm(x, y), x, y)
+
+
+@pytest.mark.slow
+def test_wide_features_get_the_finish_when_the_sweeps_stall(monkeypatch):
+    x = X * np.logspace(-2, 2, DIM, dtype=np.float32)
+    wide, finishes = np.pad(x, ((0, 0), (0, 2000))), []
+    solve = solver.solve
+    monkeypatch.setattr(solver, "solve", lambda *a: finishes.append(a[-1]) or solve(*a))
+    svm = ms.solve_svm(wide, Y, C=10)
+    assert finishes == [False, True]
+    assert_optimal(svm._replace(w=svm.w[:DIM]), x, Y, C=10)

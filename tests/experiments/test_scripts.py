@@ -50,6 +50,6 @@ def test_the_speed_script_writes_its_tables(tmp_path):
 def test_the_accuracy_script_writes_its_table(shared_data, tmp_path):
     quick = "--sets=Elephant", "--seeds=0", "--folds=3", "--search=none"
     run("accuracy", *quick, f"--data={shared_data}", f"--out={tmp_path}")
-    table = pd.read_csv(tmp_path / "means.csv")
+    table = pd.read_csv(tmp_path / "accuracy.csv")
     assert table["method"].tolist() == ["milsri", "sil"]
     assert (table["auc"] > 75).all()
