@@ -12,6 +12,7 @@ from milsri_jax.core.features import to_device
 from milsri_jax.core.rows import Rows, compute_dtype, matmul, unscaled
 
 LANDMARKS = 512
+_LOW_RANK = 128
 _FOURIER_FEATURES = 4096
 _ADDITIVE_ORDER = 2
 _MAX_MAPPED_BYTES = 2**33
@@ -43,7 +44,7 @@ class FeatureMap:
 
 
 def nystrom(landmarks: np.ndarray, centre: np.ndarray, scale: np.ndarray, size: int) -> FeatureMap:
-    """The map to `size` features that is exact on `landmarks`, for exp(-|scale * (x - y)|^2)."""
+    """A map to at most `size` features, exact on `landmarks` for exp(-|scale * (x - y)|^2)."""
     points = (landmarks - centre) * scale
     wide = points.astype(np.float64)
     norms = np.sum(wide**2, 1)
@@ -52,7 +53,9 @@ def nystrom(landmarks: np.ndarray, centre: np.ndarray, scale: np.ndarray, size: 
     whitening = (vectors * kept / np.sqrt(np.where(kept, values, 1))).astype(centre.dtype)
     # Padding gives every fold the same shapes, and so one compilation.
     spare = (0, size - len(points))
-    points, whitening = np.pad(points, (spare, (0, 0))), np.pad(whitening, (spare, spare))
+    points, whitening = np.pad(points, (spare, (0, 0))), np.pad(whitening, (spare, spare[::-1]))
+    if kept.sum() <= _LOW_RANK:  # as in few dimensions; the columns that go are all zero
+        whitening = whitening[:, -_LOW_RANK:]
     arrays = {"centre": centre, "scale": scale, "landmarks": points, "whitening": whitening}
     return FeatureMap("rbf", arrays)
 

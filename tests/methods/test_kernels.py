@@ -60,6 +60,13 @@ def test_nystrom_is_exact_on_its_landmarks_despite_repeats_and_padding():
     np.testing.assert_allclose(gram(feature_map, POINTS), rbf_kernel(POINTS, gamma=0.5), atol=1e-4)
 
 
+def test_nystrom_in_few_dimensions_is_narrow_and_still_exact():
+    x = np.pad(np.random.default_rng(0).normal(size=(300, 2)), ((0, 0), (0, 2))).astype(np.float32)
+    feature_map = kernels.nystrom(x, CENTRE, WIDTH, 512)
+    assert feature_map(x).shape == (300, 128)
+    np.testing.assert_allclose(gram(feature_map, x), rbf_kernel(x, gamma=0.5), atol=1e-3)
+
+
 def test_fourier_features_approximate_the_rbf():
     feature_map = kernels.fourier(np.random.default_rng(0), CENTRE, WIDTH)
     np.testing.assert_allclose(gram(feature_map, POINTS), rbf_kernel(POINTS, gamma=0.5), atol=0.1)
