@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milsri_jax.video.signatures import Signature, distance
+from milsri_jax.video.signatures import LAGS, Signature, distance
 from milsri_jax.video.windows import with_neighbours
 
 SHORTEST_SHOT = 5  # frames; a shorter interruption is a flash
@@ -20,7 +20,7 @@ _SAME_SCENE = 0.8  # likeness
 _BLANK = 10.0  # from black, from white, or between the darkest and brightest parts
 _VISIBLE = 40.0  # from black and from white
 _EVEN_STEPS = 0.3  # the least ratio of neighbouring steps in a fade
-_DISSOLVE_RADII = (4, 8, 16)  # frames
+_DISSOLVE_RADII = [lag // 2 for lag in LAGS[1:]]  # frames
 _LEAST_DISSOLVE = 8.0
 _OTHER_SCENE = 0.6  # likeness
 _BLEND_ERROR = 0.5  # the most, as a share of the difference between the two scenes
@@ -100,7 +100,7 @@ def _dissolve(past: Frames, ahead: Frames, radius: int) -> float:
     if radius > min(len(past), len(ahead) - 1):
         return 0.0
     a, b = past[radius - 1], ahead[radius]
-    apart = distance(a.histograms, b.histograms)
+    apart = b.apart[LAGS.index(2 * radius)]
     if apart < _LEAST_DISSOLVE or _is_flat(a) or _is_flat(b):
         return 0.0
     between = (*itertools.islice(past, radius - 1), *itertools.islice(ahead, radius + 1))
