@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from milsri_jax.core.dual import Problem, Space, balance, clip_to_box
+from milsri_jax.core.dual import Problem, Space, balance, best_multiple, clip_to_box
 from milsri_jax.core.rows import compact, matmul, take_or_zero
 
 _MAX_MOMENTUM = 0.99
@@ -55,10 +55,18 @@ class _Run(NamedTuple):
 
 
 def start(space: Space, problem: Problem, beta: jax.Array, b: jax.Array) -> Iterate:
-    """An iterate at the nearest feasible `beta`."""
+    """An iterate at the nearest feasible `beta`, or at its best multiple if it is worse than zero.
+
+    Rows that leave a problem no longer cancel the rest, and the sweeps would swing about a w that
+    is far too long.
+    """
     beta = balance(problem, beta)
     w, zero = space.rows.combine(beta), jnp.zeros_like(b)
-    totals = _Totals(jnp.sum(beta * problem.target, 0), zero, zero, zero, zero)
+    linear, quadratic = jnp.sum(beta * problem.target, 0), jnp.sum(w**2, 1)
+    shrink = best_multiple(linear, quadratic)
+    shrink = jnp.where(shrink < 0.5, shrink, 1)
+    beta, w = shrink * beta, shrink[:, None] * w
+    totals = _Totals(shrink * linear, zero, zero, zero, zero)
     both = jnp.stack([beta, beta], 1)
     return Iterate(both, w, jnp.zeros_like(w), b, totals, zero, zero + 1, jnp.int32(0))
 

@@ -78,11 +78,16 @@ def balance(problem: Problem, beta: jax.Array) -> jax.Array:
     return jnp.where(own > lighter, beta * (lighter / own), beta)
 
 
+def best_multiple(linear: jax.Array, quadratic: jax.Array) -> jax.Array:
+    """The s in [0, 1] that maximises s * linear - s^2 * quadratic / 2."""
+    return jnp.where(quadratic > linear, jnp.where(linear > 0, linear / quadratic, 0), 1)
+
+
 def lower_bound(rows: Rows, problem: Problem, beta: jax.Array) -> tuple[jax.Array, jax.Array]:
     """A feasible beta, and the dual value of its best multiple in [0, 1]."""
     beta = balance(problem, beta)
     linear, quadratic = jnp.sum(beta * problem.target, 0), jnp.sum(rows.combine(beta) ** 2, 1)
-    shrink = jnp.where(quadratic > linear, jnp.maximum(linear, 0) / quadratic, 1)
+    shrink = best_multiple(linear, quadratic)
     dual = shrink * linear - shrink**2 * quadratic / 2
     return beta, jnp.where(dual > 0, dual * (1 - 32 * jnp.finfo(dual.dtype).eps), 0)
 

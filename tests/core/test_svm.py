@@ -322,3 +322,16 @@ def test_wide_features_get_the_finish_when_the_sweeps_stall(monkeypatch):
     svm = ms.solve_svm(wide, Y, C=10)
     assert finishes == [False, True]
     assert_optimal(svm._replace(w=svm.w[:DIM]), x, Y, C=10)
+
+
+def test_a_start_that_is_worse_than_none_does_not_stall_the_sweeps(monkeypatch):
+    """Noisy labels put every alpha at its bound. Without the noisy rows, they no longer cancel."""
+    monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(60_000, 41)) / 41**0.5, rng.choice([-1, 1], 60_000)
+    noisy = ms.solve_svm(x, y)
+    margins = y * (x @ np.asarray(noisy.w) + float(noisy.b))
+    kept = np.where(y > 0, margins > np.quantile(margins[y > 0], 0.9), x @ np.asarray(noisy.w) < 0)
+    warm, cold = ms.solve_svm(x, y, kept, init=noisy, tol=0.01), ms.solve_svm(x, y, kept, tol=0.01)
+    assert warm.converged
+    assert_allclose(warm.objective, cold.objective, rtol=0.01)
