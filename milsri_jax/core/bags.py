@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core import checks
+from milsri_jax.core import checks, devices
 from milsri_jax.core.features import aligned_empty, first_fault, storage_dtype, to_device
+from milsri_jax.core.rows import unscaled
 
 
 @jax.tree_util.register_dataclass
@@ -100,6 +101,29 @@ class Bags:
             _reject_empty(mask.sum(1), None)
         return _flatten(features, mask)._checked(None)
 
+    def shard(self, mesh: jax.sharding.Mesh) -> "Bags":
+        """The same bags with their features divided by shots over all devices of `mesh`.
+
+        The last bag gains a few rows of padding if the shots do not divide evenly.
+        """
+        features = devices.shard_rows(self.features, mesh)
+        spare = (0, len(features) - len(self.valid))
+        spans = np.array(self.spans)
+        spans[-1] += spare[1]
+        layout = {
+            "valid": np.pad(self.valid, spare),
+            "bag_of_row": np.pad(self.bag_of_row, spare, "edge"),
+            "starts": self.starts,
+            "spans": spans,
+            "lengths": self.lengths,
+        }
+        layout = devices.replicate(layout, features.sharding.mesh)  # type: ignore[attr-defined]
+        return Bags(features, max_span=int(spans.max()), **layout)
+
+    def of_means(self) -> "Bags":
+        """Bags of one row each: the mean of the video's shots."""
+        return _of_means(self)
+
     def row_index(self, bag: jax.Array, width: int) -> jax.Array:
         """The rows of each `bag`, [N, width], with R for padding and for bags past the end."""
         offset = jnp.arange(width, dtype=jnp.int32)
@@ -134,6 +158,22 @@ def check_bags(bags: Any) -> None:
             f"Expected Bags, but got {type(bags).__name__}. Wrap one array per video with "
             "Bags.from_list, or pass a dataset's .bags."
         )
+
+
+@jax.jit
+def _of_means(bags: Bags) -> Bags:
+    rows, videos = unscaled(bags.features), jnp.arange(len(bags), dtype=jnp.int32)
+    owner = jnp.where(bags.valid, bags.bag_of_row, len(bags))
+
+    def add(sums: jax.Array, index: jax.Array, chunk: jax.Array) -> jax.Array:
+        return sums.at[owner.at[index].get(mode="fill", fill_value=len(bags))].add(
+            chunk, mode="drop"
+        )
+
+    sums = rows.accumulate(add, jnp.zeros((len(bags), bags.dim), rows.centre.dtype))
+    real, ones = bags.lengths > 0, jnp.ones_like(videos)
+    means = sums / jnp.maximum(bags.lengths, 1)[:, None]
+    return Bags(means, real, videos, videos, ones, real.astype(jnp.int32), 1)
 
 
 @jax.jit

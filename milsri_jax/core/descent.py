@@ -1,7 +1,7 @@
 """Block projected gradient with momentum, on the rows that can still move.
 
 The constraint sum(beta) = 0 is an augmented Lagrangian whose multiplier is the bias, so the
-projection is a clip. A step takes one block of rows for all K lanes: two small matrix products.
+projection is a clip. A step takes one block of rows for all K lanes.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from milsri_jax.core import block
 from milsri_jax.core.dual import Problem, Space, balance, best_multiple, clip_to_box
 from milsri_jax.core.rows import compact, matmul, take_or_zero
 
@@ -110,14 +111,6 @@ def descend(
     return lax.while_loop(worthwhile, sweep, run).iterate
 
 
-def _block(lanes: int) -> tuple[int, float]:
-    """Rows in a block, and the share of its own best step that each takes.
-
-    Rows are correlated, so together they overshoot; but wider products need taller blocks.
-    """
-    return (64, 0.7) if lanes == 1 else (128, 0.55)
-
-
 def _band(iterate: Iterate) -> jax.Array:
     """How near the margin a resting row must be to stay; the model moves less as it settles."""
     return jnp.clip(0.3 * jnp.sqrt(jnp.abs(iterate.estimate)), 0.015, 0.08)
@@ -145,8 +138,7 @@ def _sweep(
     """Steps once on every row of the working set, and keeps those that can still move."""
     count, lanes = problem.limit.shape
     scale = space.rows.scale
-    size, damping = _block(lanes)
-    size = min(size, count)
+    size = min(block.size(lanes), count)
     blocks = -(-working.size // size)
     momentum = jnp.minimum(before.streak / (before.streak + 3), _MAX_MOMENTUM)
     band = _band(before)
@@ -161,17 +153,17 @@ def _sweep(
         x = space.rows.take(index)
         last, beta = jnp.unstack(take_or_zero(iterate.beta, index), axis=1)
         limit, target = (take_or_zero(part, index) for part in problem)
-        curvature = take_or_zero(space.squared_norms, index)[:, None] + rho
+        norms = take_or_zero(space.squared_norms, index)
 
         residual = target - matmul(x, (iterate.w * scale).T) - iterate.b
-        goal = clip_to_box(beta + damping * residual / curvature, limit)
+        goal = block.goal(block.Block(x, scale, norms, limit, rho), beta, residual)
         move = jnp.where(live, goal - beta, 0)
         push = jnp.where(live, clip_to_box(goal + momentum * (goal - last), limit) - goal, 0)
         w_move, w_push = jnp.split(matmul(jnp.hstack([move, push]).T, x) * scale, 2)
 
         b_move = jnp.sum(move, 0)
         slope, bend = jnp.sum(residual * move, 0), jnp.sum(w_move**2, 1) + rho * b_move**2
-        t = jnp.where(slope < bend, slope / bend, 1)
+        t = best_multiple(slope, bend)
         new = jnp.where(live & (t == 1), goal, beta + t * move)  # exactly on a bound if it is met
         stored = jnp.stack([new, new + t * push], 1)
 

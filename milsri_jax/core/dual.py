@@ -26,9 +26,14 @@ class Space(NamedTuple):
     bias_shift: jax.Array  # [D]; the caller will subtract w . bias_shift from b, which rounds
 
 
-def space_about_origin(x: jax.Array, used: jax.Array) -> Space:
-    """The space for a model that will be applied to `x` as it is, with `bias_about_origin`."""
-    rows = unscaled(x, sample_mean(x, used))
+def about_sample(x: jax.Array, used: jax.Array) -> Rows:
+    """Rows for a model that will be applied to `x` as it is."""
+    return unscaled(x, lax.stop_gradient(sample_mean(x, used)))
+
+
+def space_about_origin(rows: Rows) -> Space:
+    """The space for `about_sample`'s rows. Its models need `bias_about_origin`."""
+    rows = lax.stop_gradient(rows)
     return Space(rows, rows.squared_norms(), rows.centre)
 
 

@@ -46,9 +46,14 @@ def to_device(x: Any, axes: tuple[str, ...] = ("shots", "features")) -> jax.Arra
     return jax.device_put(x, _home_for(x.nbytes))
 
 
+def device_memory() -> int | None:
+    """The bytes that one accelerator can hold, or None on a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+
+
 def _home_for(size: int) -> Any:
     """The default device, or else the CPU, which reads a memory map in place and in chunks."""
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
+    limit = device_memory() or math.inf
     return jax.local_devices(backend="cpu")[0] if size > _DEVICE_SHARE * limit else None
 
 

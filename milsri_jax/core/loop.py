@@ -1,5 +1,6 @@
 """The one loop: solve a weighted SVM, score the shots, let a rule set the next problem."""
 
+import dataclasses
 import enum
 import functools
 from collections.abc import Callable
@@ -9,16 +10,18 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from milsri_jax.core import solver
+from milsri_jax.core import implicit, solver
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.dual import (
     LANE_AXES,
     Problem,
     Solution,
+    about_sample,
     bias_about_origin,
     signed_limit,
     space_about_origin,
 )
+from milsri_jax.core.rows import Rows
 
 
 class StopReason(enum.IntEnum):
@@ -40,6 +43,15 @@ class Proposal(NamedTuple):
     weights: jax.Array  # [R]; 0 on padding and on videos that are left out
     penalty: Any = 0.0  # what the rule adds to the weighted losses in its objective
     done: Any = False
+    margins: Any = 1.0  # [] or [R]
+
+
+class TrainsOn(enum.Enum):
+    """The rows that a rule weights, and whose scores it is shown."""
+
+    SHOTS = enum.auto()
+    MEANS = enum.auto()  # it sees bags of one row each
+    BOTH = enum.auto()  # R shots, then V means
 
 
 class Rule(NamedTuple):
@@ -47,6 +59,7 @@ class Rule(NamedTuple):
 
     init: Callable[[Bags, jax.Array, Any], Proposal]  # (bags, labels, settings)
     step: Callable[[Bags, jax.Array, Any, Any, jax.Array], Proposal]  # (..., state, scores)
+    trains_on: TrainsOn = TrainsOn.SHOTS
 
 
 class Lane(NamedTuple):
@@ -84,6 +97,24 @@ class Outcome(NamedTuple):
     history: History
 
 
+def arrange(rule: Rule, bags: Bags, rows: Rows) -> tuple[Bags, Rows]:
+    """The bags that `rule` sees and the rows that it trains on, from the shots' `rows`."""
+    if rule.trains_on == TrainsOn.SHOTS:
+        return bags, rows
+    means = dataclasses.replace(bags, features=rows.x).of_means()
+    if rule.trains_on == TrainsOn.MEANS:
+        return means, rows._replace(x=means.features)
+    return bags, rows._replace(tail=means.features)
+
+
+def trusted_shots(rule: Rule, bags: Bags, labels: jax.Array, problem: Problem) -> jax.Array:
+    """The shots, [R] bool, that `problem` gives their video's label, alone or through its mean."""
+    own = 0 if rule.trains_on == TrainsOn.MEANS else problem.limit[: len(bags.valid)]
+    mean = 0 if rule.trains_on == TrainsOn.SHOTS else problem.limit[-len(bags) :][bags.bag_of_row]
+    signs = labels[bags.bag_of_row]
+    return bags.valid & ((signs * own > 0) | (signs * mean > 0))
+
+
 def first_round(rule: Rule, bags: Bags, lane: Lane) -> Round:
     proposal = rule.init(bags, lane.labels, lane.settings)
     problem = _problem(proposal, lane.C)
@@ -103,7 +134,7 @@ def next_round(
     stops = {
         StopReason.FAILED: ~jnp.isfinite(solved.primal + hinge + proposal.penalty),
         StopReason.LOST_CLASS: ~(jnp.any(limit > 0) & jnp.any(limit < 0)),
-        StopReason.REPEATED: jnp.all(limit == last.limit),
+        StopReason.REPEATED: jnp.all(limit == last.limit) & jnp.all(target == last.target),
         StopReason.SETTLED: jnp.asarray(proposal.done),
     }
     stop_reason = jnp.int32(StopReason.RUNNING)
@@ -116,7 +147,10 @@ def next_round(
 
 def _problem(proposal: Proposal, C: jax.Array) -> Problem:
     targets = proposal.targets.astype(C.dtype)
-    return Problem(signed_limit(targets, C * proposal.weights.astype(C.dtype)), targets)
+    limit = signed_limit(targets, C * proposal.weights.astype(C.dtype))
+    # Equal problems should look equal, whatever their rules say of the rows that they leave out.
+    unused = limit == 0
+    return Problem(jnp.where(unused, 0, limit), jnp.where(unused, 0, targets * proposal.margins))
 
 
 def _snap_to_margin(problem: Problem, solved: Solution, tol: jax.Array) -> jax.Array:
@@ -134,11 +168,15 @@ def _snap_to_margin(problem: Problem, solved: Solution, tol: jax.Array) -> jax.A
 def alternate(
     rule: Rule, bags: Bags, lanes: Lane, max_rounds: int, tol: jax.Array, with_finish: bool = True
 ) -> Outcome:
-    """Runs `rule` to its end in one `lax.while_loop`. Lanes and results have a leading E."""
-    space = space_about_origin(
-        bags.features, bags.valid & jnp.any(lanes.labels != 0, 0)[bags.bag_of_row]
-    )
-    State = tuple[Round, Solution, History, jax.Array]
+    """Runs `rule` to its end in one `lax.while_loop`. Lanes and results have a leading E.
+
+    w and b have gradients for the features and C, with the last weights and targets held fixed.
+    """
+    used = bags.valid & jnp.any(lanes.labels != 0, 0)[bags.bag_of_row]
+    bags, rows = arrange(rule, bags, about_sample(bags.features, used))
+    C, space = lanes.C, space_about_origin(rows)
+    bags, lanes, tol = lax.stop_gradient((bags, lanes, tol))
+    State = tuple[Round, Problem, Solution, History, jax.Array]
 
     def as_groups(problem: Problem) -> Problem:  # each lane keeps its own working rows
         return Problem(problem.limit[..., None], problem.target[..., None])
@@ -152,8 +190,9 @@ def alternate(
         return next_round(rule, bags, lane, last.state, last.problem, solved, tol)
 
     def step(state: State) -> State:
-        last, solution, history, rounds = state
+        last, solved, solution, history, rounds = state
         live = running(state)
+        solved = jax.tree.map(functools.partial(jnp.where, live[:, None]), last.problem, solved)
         solution = solver.solve(
             space, as_groups(last.problem), solution, live[:, None], tol, with_finish
         )
@@ -161,16 +200,20 @@ def alternate(
         now = live[:, None] & (jnp.arange(max_rounds) == rounds[:, None])
         entry = History(last.objective[:, None], last.selected_count[:, None], solution.gap)
         history = jax.tree.map(functools.partial(jnp.where, now), entry, history)
-        return last, solution, history, rounds + live
+        return last, solved, solution, history, rounds + live
 
     first = jax.vmap(functools.partial(first_round, rule, bags))(lanes)
     blank = jnp.full((len(lanes.C), max_rounds), jnp.nan, lanes.C.dtype)
     history = History(blank, jnp.zeros(blank.shape, jnp.int32), blank)
-    state = first, solver.cold(space, as_groups(first.problem)), history, 0 * first.selected_count
-    last, solution, history, rounds = lax.while_loop(lambda s: jnp.any(running(s)), step, state)
+    cold = solver.cold(space, as_groups(first.problem))
+    state = first, first.problem, cold, history, 0 * first.selected_count
+    state = lax.while_loop(lambda state: jnp.any(running(state)), step, state)
+    last, solved, solution, history, rounds = state
 
     unfinished = last.stop_reason == StopReason.RUNNING
     stop_reason = jnp.where(unfinished, jnp.int32(StopReason.MAX_ROUNDS), last.stop_reason)
-    w, b = solution.w[:, 0], solution.b[:, 0]
-    last = last._replace(stop_reason=stop_reason)
-    return Outcome(w, bias_about_origin(space.bias_shift, w, b), last, rounds, history)
+    solution = jax.tree.map(lambda a, axis: a.swapaxes(0, axis + 1)[0], solution, LANE_AXES)
+    posed = Problem(solved.limit.T * (C / lanes.C), solved.target.T)
+    b = bias_about_origin(space.bias_shift, solution.w, solution.b)
+    w, b, _ = implicit.attach(rows, posed, jnp.sign(solved.limit.T), solution, b)
+    return Outcome(w, b, last._replace(stop_reason=stop_reason), rounds, history)

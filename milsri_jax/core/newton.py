@@ -100,7 +100,7 @@ def _outer_products(rows: Rows, marked: jax.Array) -> jax.Array:
 
     size = len(rows.centre) + 1
     zero = jnp.zeros((size, size), rows.centre.dtype)
-    return rows.fold_marked(visit, zero, marked, size=max(128, size // 4))
+    return rows.fold_marked(visit, zero, marked, least=size // 4)
 
 
 def _line_search(

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from milsri_jax.core.backend import tuning
+from milsri_jax.core.devices import by_shard, is_sharded
+
 Carry = TypeVar("Carry")
 
-_CHUNK_VALUES = 2**22  # 16 MB of float32, which stays in a CPU's last-level cache
 _CENTRE_SAMPLE = 512
 
 
@@ -29,22 +31,31 @@ def compute_dtype(features: jax.Array) -> jnp.dtype:
 
 
 class Rows(NamedTuple):
-    """The matrix (x - centre) * scale."""
+    """The matrix (x - centre) * scale, followed by the same for `tail`."""
 
-    x: jax.Array  # [R, D], in any floating type
+    x: jax.Array  # [N, D], in any floating type; it may be sharded
     centre: jax.Array  # [D]
     scale: jax.Array  # [D]
+    tail: jax.Array | None = None  # [R - N, D]: further rows, without a copy of x
+
+    @property
+    def size(self) -> int:  # R
+        return len(self.x) + (0 if self.tail is None else len(self.tail))
 
     def take(self, index: jax.Array) -> jax.Array:
         """Rows `index`, less the centre. The scale is cheaper to apply on the other factor."""
-        return self.x.at[index].get(mode="clip").astype(self.centre.dtype) - self.centre
+        rows = _gather(self.x, index).astype(self.centre.dtype)
+        if self.tail is not None:
+            beyond = index - len(self.x)
+            rows = jnp.where(beyond[:, None] < 0, rows, _gather(self.tail, beyond))
+        return rows - self.centre
 
     def fold_chunks(
         self, visit: Callable[[Carry, jax.Array, jax.Array], Carry], init: Carry
     ) -> Carry:
-        """Calls `visit(carry, first row, centred chunk)` over all rows; chunks may overlap."""
+        """Calls `visit(carry, first row, centred chunk)` over one device's x; they may overlap."""
         count, dim = self.x.shape
-        chunks = -(-count // max(1, _CHUNK_VALUES // dim))
+        chunks = -(-count // max(1, tuning().chunk_values // dim))
         size = -(-count // chunks)
 
         def step(i: jax.Array, carry: Carry) -> Carry:
@@ -59,10 +70,10 @@ class Rows(NamedTuple):
         visit: Callable[[Carry, jax.Array, jax.Array], Carry],
         init: Carry,
         marked: jax.Array,  # [R] bool
-        size: int = 128,
+        least: int = 0,
     ) -> Carry:
         """Calls `visit(carry, index, centred rows)` over the marked rows; padding has index R."""
-        size = min(size, len(marked))
+        size = min(max(least, tuning().marked_rows), len(marked))
         index, count = compact(marked, size)
 
         def step(i: jax.Array, carry: Carry) -> Carry:
@@ -71,13 +82,37 @@ class Rows(NamedTuple):
 
         return lax.fori_loop(0, -(-count // size), step, init)
 
+    def map(self, function: Callable[[jax.Array], jax.Array], sharded: bool = False) -> jax.Array:
+        """`function` of centred chunks, which gives one result per row. `sharded` is as x is."""
+
+        def visit(results: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
+            return lax.dynamic_update_slice_in_dim(results, function(chunk), start, 0)
+
+        def whole(rows: Rows) -> jax.Array:
+            one = jax.eval_shape(function, self.centre[None])
+            return rows.fold_chunks(visit, jnp.zeros((len(rows.x), *one.shape[1:]), one.dtype))
+
+        return self._by_part(whole, "keep" if sharded else 0)
+
+    def accumulate(
+        self, add: Callable[[jax.Array, jax.Array, jax.Array], jax.Array], zero: jax.Array
+    ) -> jax.Array:
+        """Sums over x by `add(total, index, centred rows)`. A row to be ignored has the index N."""
+
+        def local(x: jax.Array, first: Any) -> jax.Array:
+            def visit(carry: Any, start: jax.Array, chunk: jax.Array) -> Any:
+                total, done = carry
+                row = start + jnp.arange(len(chunk))
+                index = jnp.where(row < done, len(self.x), first + row)
+                return add(total, index, chunk), start + len(chunk)
+
+            return self._replace(x=x).fold_chunks(visit, (zero, jnp.zeros((), int)))[0]
+
+        return by_shard(local, self.x, "sum")
+
     @jax.jit
     def squared_norms(self) -> jax.Array:  # [R]
-        def visit(norms: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
-            part = jnp.sum((chunk * self.scale) ** 2, axis=1)
-            return lax.dynamic_update_slice_in_dim(norms, part, start, 0)
-
-        return self.fold_chunks(visit, jnp.zeros(len(self.x), self.centre.dtype))
+        return self.map(lambda chunk: jnp.sum((chunk * self.scale) ** 2, axis=1))
 
     def score(self, w: jax.Array) -> jax.Array:  # [K, D] -> [R, K]
         return self.score_groups(w[None], jnp.ones(1, bool))[0]
@@ -96,7 +131,10 @@ class Rows(NamedTuple):
 
             return lax.fori_loop(0, count, one_group, scores)
 
-        return self.fold_chunks(visit, jnp.zeros((groups, len(self.x), lanes), w.dtype))
+        def whole(rows: Rows) -> jax.Array:
+            return rows.fold_chunks(visit, jnp.zeros((groups, len(rows.x), lanes), w.dtype))
+
+        return self._by_part(whole, 1)
 
     def combine(self, coefficients: jax.Array) -> jax.Array:  # [R, K] -> [K, D]
         """Sums of rows, reading only those with a coefficient."""
@@ -106,6 +144,20 @@ class Rows(NamedTuple):
 
         zero = jnp.zeros((coefficients.shape[1], self.x.shape[1]), self.centre.dtype)
         return self.fold_marked(visit, zero, jnp.any(coefficients != 0, axis=1)) * self.scale
+
+    def _by_part(self, function: Callable[["Rows"], jax.Array], join: Any) -> jax.Array:
+        def on(x: jax.Array, _: Any = 0) -> jax.Array:
+            return function(Rows(x, self.centre, self.scale))
+
+        head = by_shard(on, self.x, join)
+        return head if self.tail is None else jnp.concatenate([head, on(self.tail)], join)
+
+
+def _gather(x: jax.Array, index: jax.Array) -> jax.Array:
+    """The rows at `index`. One that is out of range gives any finite row."""
+    if not is_sharded(x):
+        return x.at[index].get(mode="clip", wrap_negative_indices=False)
+    return by_shard(lambda own, first: take_or_zero(own, index - first), x, "sum")
 
 
 @jax.jit
@@ -118,7 +170,7 @@ def sample_mean(x: jax.Array, used: jax.Array) -> jax.Array:
     index, count = compact(used)
     size = min(_CENTRE_SAMPLE, len(x))
     picks = (jnp.arange(size) * (count / size)).astype(int)
-    sample = x.at[index[picks]].get(mode="clip").astype(dtype)
+    sample = _gather(x, index[picks]).astype(dtype)
     # Averaging differences leaves a constant column exactly zero once centred.
     return sample[0] + jnp.mean(sample - sample[0], axis=0)
 

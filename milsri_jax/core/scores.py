@@ -8,6 +8,7 @@ import numpy as np
 
 from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags, check_bags
+from milsri_jax.core.devices import is_sharded
 from milsri_jax.core.rows import compute_dtype, matmul, unscaled
 
 
@@ -45,9 +46,23 @@ def best_shots(fit: Linear, bags: Bags) -> jax.Array:  # [..., V]
 @jax.jit
 def products(x: jax.Array, w: Any, centre: Any = None) -> jax.Array:
     """(x - centre) w^T, [R, K]."""
-    if centre is None and x.dtype == w.dtype and len(w) > 1:
+    return _products(x, w, centre)
+
+
+@jax.custom_jvp
+def _products(x: jax.Array, w: Any, centre: Any) -> jax.Array:
+    if centre is None and x.dtype == w.dtype and len(w) > 1 and not is_sharded(x):
         return matmul(x, w.T)
     return unscaled(x, centre).score(w)  # in chunks, so that x is never widened or centred whole
+
+
+@_products.defjvp
+def _products_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    """Through the chunks, each one's gradient would be as large as x."""
+    (x, w, centre), (dx, dw, d_centre) = primals, tangents
+    if centre is not None:
+        x, dx = x - centre, dx - d_centre
+    return _products(*primals), matmul(dx.astype(w.dtype), w.T) + matmul(x.astype(w.dtype), dw.T)
 
 
 def best_positions(bags: Bags, scores: jax.Array) -> jax.Array:  # [R, K] -> [V, K]
@@ -58,6 +73,7 @@ def best_positions(bags: Bags, scores: jax.Array) -> jax.Array:  # [R, K] -> [V,
 
 def pool(bags: Bags, scores: jax.Array, top: Any) -> jax.Array:  # [R, K] -> [V, K]
     """The mean of each bag's `top` highest scores. `top` is concrete, and may be per column."""
+    top = np.asarray(top)
     if min(np.max(top), bags.max_span) == 1:
         return bags.max(scores)
     count = jnp.minimum(bags.lengths[:, None], top).astype(scores.dtype)

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from milsri_jax.core import checks
+from milsri_jax.core.backend import tuning
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.rows import compact, take_or_zero
-
-_SORTED_AT_ONCE = 1024
 
 
 class ShotKind(enum.IntEnum):
@@ -113,7 +112,7 @@ def select_rows(
     unsettled = takes_next & (next_loss < jnp.inf)
 
     def sort_bucket(selected: jax.Array, shortest: int, width: int) -> jax.Array:
-        size = min(max(1, _SORTED_AT_ONCE // width), len(bags))
+        size = min(max(1, tuning().sorted_values // width), len(bags))
         queue, queued = compact(unsettled & (bags.spans > shortest) & (bags.spans <= width), size)
 
         def step(i: jax.Array, selected: jax.Array) -> jax.Array:

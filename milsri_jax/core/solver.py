@@ -6,7 +6,7 @@ Every array here has a leading G on top of the shapes in `dual`.
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,20 +17,22 @@ from milsri_jax.core import compiling, descent, newton
 from milsri_jax.core.dual import LANE_AXES, Problem, Solution, Space, best_of, certify
 from milsri_jax.core.rows import compact
 
-Tree = TypeVar("Tree")
-
 _MAX_NEWTON_DIM = 5000  # its matrix is then 100 MB
 _MAX_SWEEPS = 10_000
 _WIDE = 2000
 
 
-def for_groups(wanted: jax.Array, function: Callable[..., Tree], old: Tree, *args: Any) -> Tree:
-    """`function` of each wanted group's slice of `args`; other groups keep `old` at no cost."""
+def for_groups(wanted: jax.Array, function: Callable[..., Any], old: Any, *args: Any) -> Any:
+    """`function` of each wanted group's slice of `args`. Others keep `old`, or else zeros."""
     if len(wanted) == 1:
         return jax.tree.map(lambda a: a[None], function(*jax.tree.map(lambda a: a[0], args)))
     order, count = compact(wanted)
+    if old is None:
+        function = jax.jit(function)  # traced once, for its shapes and for the loop
+        shapes = jax.eval_shape(function, *jax.tree.map(lambda a: a[0], args))
+        old = jax.tree.map(lambda one: jnp.zeros((len(wanted), *one.shape), one.dtype), shapes)
 
-    def step(i: jax.Array, tree: Tree) -> Tree:
+    def step(i: jax.Array, tree: Any) -> Any:
         new = function(*jax.tree.map(lambda a: a[order[i]], args))
         return jax.tree.map(lambda whole, part: whole.at[order[i]].set(part), tree, new)
 
@@ -114,9 +116,7 @@ def sweep(
     def start(problem: Problem, warm: Solution) -> descent.Iterate:
         return descent.start(space, problem, warm.beta, warm.b)
 
-    shapes = jax.eval_shape(jax.vmap(start), problem, warm)
-    blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
-    iterate = for_groups(jnp.any(solvable, 1), start, blank, problem, warm)
+    iterate = for_groups(jnp.any(solvable, 1), start, None, problem, warm)
     unknown = warm._replace(
         primal=jnp.where(live, jnp.inf, warm.primal), dual=jnp.where(live, 0, warm.dual)
     )

@@ -6,9 +6,16 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from milsri_jax.core import checks, compiling, solver
-from milsri_jax.core.dual import Problem, bias_about_origin, signed_limit, space_about_origin
+from milsri_jax.core import backend, checks, compiling, implicit, solver
+from milsri_jax.core.dual import (
+    Problem,
+    about_sample,
+    bias_about_origin,
+    signed_limit,
+    space_about_origin,
+)
 from milsri_jax.core.features import first_fault, to_device
 from milsri_jax.core.rows import compute_dtype
 
@@ -36,7 +43,7 @@ def solve_svm(
     """Minimises |w|^2 / 2 + C sum_i weights_i max(0, margins_i - y_i (w . x_i + b)).
 
     The bias is not penalised. A leading K on any argument solves K problems in the same passes
-    over `x`.
+    over `x`. `w`, `b` and `objective` have gradients for `x`, `weights`, `C` and `margins`.
 
     Args:
       x: Features, in any floating type. Half precision is accumulated in float32.
@@ -87,7 +94,8 @@ def solve_svm(
     # Equal shapes whichever arguments were given, so that they share one compilation.
     zero = np.zeros(per_row[1], dtype)
     by_row = zero + signs, zero + weights * C[..., None], zero + margins
-    svm, _ = solver.run(_solve, x.shape[1], tol, x, *by_row, init)
+    with backend.following(x):
+        svm, _ = solver.run(_solve, x.shape[1], tol, x, *by_row, init)
     gap = checks.concrete(svm.gap)
     if gap is not None and not np.isfinite(gap).all() and (fault := first_fault(x)):
         raise ValueError("Row {}: {}".format(*fault))
@@ -110,9 +118,11 @@ def _solve(
     def to_group(per_row: jax.Array) -> jax.Array:  # -> [1, R, K]
         return per_row.reshape(-1, len(x)).T[None]
 
-    problem = Problem(to_group(signed_limit(y, cost)), to_group(y * margins))
-    space = space_about_origin(x, jnp.any(problem.limit[0] != 0, 1))
+    posed = Problem(to_group(signed_limit(y, cost)), to_group(y * margins))
+    rows = about_sample(x, jnp.any(posed.limit[0] != 0, 1))
+    space, (problem, init, tol) = space_about_origin(rows), lax.stop_gradient((posed, init, tol))
     start = solver.cold(space, problem)
+    y = lax.stop_gradient(y)
     if init is not None:
         w = start.w + init.w
         b = init.b + jnp.sum(w * space.bias_shift, -1)
@@ -120,12 +130,15 @@ def _solve(
         start = start._replace(b=b, scores=scores, beta=to_group(y * init.alpha))
 
     solution = solver.solve(space, problem, start, jnp.ones(start.b.shape, bool), tol, with_finish)
+    posed, signs, solution = jax.tree.map(lambda a: a[0], (posed, to_group(y), solution))
+    b = bias_about_origin(space.bias_shift, solution.w, solution.b)
+    w, b, objective = implicit.attach(rows, posed, signs, solution, b)
     gap = solution.gap.reshape(lanes)
     return SVM(
-        w=solution.w.reshape(*lanes, -1),
-        b=bias_about_origin(space.bias_shift, solution.w, solution.b).reshape(lanes),
-        alpha=jnp.abs(solution.beta[0].T).reshape(y.shape),
-        objective=solution.primal.reshape(lanes),
+        w=w.reshape(*lanes, -1),
+        b=b.reshape(lanes),
+        alpha=jnp.abs(solution.beta.T).reshape(y.shape),
+        objective=objective.reshape(lanes),
         gap=gap,
         converged=gap <= tol,
     ), gap

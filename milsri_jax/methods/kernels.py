@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core.features import to_device
-from milsri_jax.core.rows import Rows, compute_dtype, matmul, unscaled
+from milsri_jax.core.rows import Rows, matmul, unscaled
 
 LANDMARKS = 512
 _LOW_RANK = 128
@@ -105,12 +105,7 @@ def _apply(feature_map: FeatureMap, x: jax.Array) -> jax.Array:
         similarity = jnp.exp(jnp.minimum(2 * matmul(chunk, points.T) - norms, 0))
         return matmul(similarity, arrays["whitening"])
 
-    def visit(mapped: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
-        return jax.lax.dynamic_update_slice_in_dim(mapped, features(chunk), start, 0)
-
-    one = jax.eval_shape(features, jax.ShapeDtypeStruct((1, x.shape[1]), compute_dtype(x)))
-    empty = jnp.zeros((len(x), one.shape[1]), one.dtype)
-    return unscaled(x, arrays.get("centre")).fold_chunks(visit, empty)
+    return unscaled(x, arrays.get("centre")).map(features, sharded=True)
 
 
 def gram_factor(rows: Rows) -> jax.Array:

@@ -1,32 +1,28 @@
 """Drives many lanes through the loop from the host, solving each distinct problem once."""
 
 import dataclasses
-import functools
-import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 
-from milsri_jax.core import compiling, loop, solver
+from milsri_jax.core import backend, devices, solver
 from milsri_jax.core.bags import Bags
-from milsri_jax.core.dual import LANE_AXES, Problem, Solution, Space
-from milsri_jax.core.features import aligned_empty
+from milsri_jax.core.dual import Solution, Space
+from milsri_jax.core.features import device_memory
 from milsri_jax.core.loop import Lane, Rule, StopReason
+from milsri_jax.methods import lane_table
+from milsri_jax.methods.lane_table import Pending, Summary, put, take
 
 Item = TypeVar("Item")
 
 # Bytes for each row: of a lane inside the solver, and of a lane that waits for its turn.
 _SOLVING_BYTES = 72
-_WAITING_BYTES = 12
+_WAITING_BYTES = 16
 _MAX_GROUPS = 4
-_MAX_WIDTH = 16
-
-_first_round = compiling.jit(loop.first_round, static_argnums=0)
-_next_round = compiling.jit(loop.next_round, static_argnums=0)
 
 
 class Step(NamedTuple):
@@ -34,42 +30,31 @@ class Step(NamedTuple):
 
     lane: int
     round: int  # from 1
-    solution: Solution  # without its lane axis; merged lanes get the same object, consecutively
+    solved: bool  # False if it took the solution of another lane with the same problem
     gap: float
-    objective: float
-    selected: int
-    next_problem: Problem
     stop_reason: StopReason
-
-
-@dataclasses.dataclass
-class _Job:
-    """A problem, and the lanes that wait for its solution."""
-
-    family: int
-    C: float
-    problem: Problem
-    warm: Solution | None
-    states: dict[int, Any] = dataclasses.field(default_factory=dict)  # each lane's rule state
+    summary: Summary
 
 
 class Plan(NamedTuple):
     """Shapes that fit in memory. They stay fixed, so that the solver compiles once."""
 
-    groups: int
+    groups: int  # on each device
     width: int  # lanes in a group
     in_flight: int  # lanes that go through their rounds together
 
 
-def plan(features: jax.Array, families: int, lanes_per_family: int) -> Plan:
+def plan(features: jax.Array, families: int, lanes_per_family: int, device_count: int = 1) -> Plan:
     rows = len(features)
-    budget = 2**28 + min(features.nbytes // 8, 2**31)
+    budget = max(2**28 + min(features.nbytes // 8, 2**31), (device_memory() or 0) // 10)
     slots = max(1, budget // (_SOLVING_BYTES * rows))
-    width = min(_MAX_WIDTH, 1 << (min(lanes_per_family, slots) - 1).bit_length())
-    groups = min(_MAX_GROUPS, max(1, slots // width), families)
+    together = -(-lanes_per_family // -(-device_count // families))
+    width = min(backend.tuning().width, 1 << (min(together, slots) - 1).bit_length())
+    groups = min(_MAX_GROUPS, max(1, slots // width), -(-families // device_count))
     if features.size < 2**23:  # a pass over these costs too little to be worth sharing
         groups = 1
-    return Plan(groups, width, max(groups * width, budget // (_WAITING_BYTES * rows)))
+    at_once = groups * width * device_count
+    return Plan(groups, width, max(at_once, budget // (_WAITING_BYTES * rows)))
 
 
 def drive(
@@ -80,42 +65,118 @@ def drive(
     families: int,
     max_rounds: Sequence[int],  # for each lane
     tol: float,
+    tops: tuple[int, ...] = (),
+    mesh: Mesh | None = None,
 ) -> Iterator[Step]:
     """Yields every round of every lane.
 
     The lanes come in `families` equal runs. Those of a family share their working rows, so they
-    should have much the same support vectors, as the lanes of one event do.
+    should have much the same support vectors, as the lanes of one event do. The devices of `mesh`,
+    or all local ones, divide the lanes unless they divide the shots. Every process of the mesh
+    makes the same decisions, and gets every step.
     """
-    family = len(lanes) // families
-    shapes = plan(space.rows.x, families, family)
-    tolerance = np.asarray(tol, space.squared_norms.dtype)
+    family, mesh = len(lanes) // families, devices.lane_mesh(space.rows.x, mesh, len(lanes))
+    with backend.following(space.rows.x):
+        shapes = plan(space.rows.x, families, family, mesh.size if mesh else 1)
+    space, layout = devices.replicate((space, dataclasses.replace(bags, features=None)), mesh)  # type: ignore[arg-type]
+    bags = dataclasses.replace(layout, features=space.rows.x)
+    run = _Run(rule, bags, space, np.asarray(tol, space.squared_norms.dtype), tops, mesh, shapes)
 
-    def enqueue(
-        jobs: dict[bytes, _Job], index: int, state: Any, problem: Problem, warm: Solution | None
-    ) -> None:
-        key = hashlib.sha256(np.asarray(problem.limit).data).digest()
-        job = jobs.setdefault(key, _Job(index // family, float(lanes[index].C), problem, warm))
-        job.states[index] = state
+    chunks = _chunks(len(lanes), family, shapes.in_flight)
+    size = -(-max(map(len, chunks)) // shapes.width) * shapes.width
+    for chunk in chunks:
+        padded = np.resize(chunk, size)
+        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *(lanes[i] for i in padded))
+        limits = [max_rounds[i] for i in chunk]
+        for step in run.rounds(stacked, padded // family, limits):
+            yield step._replace(lane=chunk[step.lane])
 
-    for chunk in _chunks(len(lanes), family, shapes.in_flight):
-        jobs: dict[bytes, _Job] = {}
-        for index in chunk:
-            first = _first_round(rule, bags, lanes[index])
-            enqueue(jobs, index, first.state, first.problem, None)
-        for number in range(1, max(max_rounds) + 1):
-            solved, jobs = _solve_all(space, list(jobs.values()), shapes, tolerance), {}
-            for job, solution, gap in solved:
-                for index, state in job.states.items():
-                    new = _next_round(
-                        rule, bags, lanes[index], state, job.problem, solution, tolerance
-                    )
-                    reason = StopReason(int(new.stop_reason))
-                    if reason == StopReason.RUNNING and number == max_rounds[index]:
+
+class _Run(NamedTuple):
+    rule: Rule
+    bags: Bags
+    space: Space
+    tol: np.ndarray
+    tops: tuple[int, ...]
+    mesh: Mesh | None
+    shapes: Plan
+
+    def rounds(self, lanes: Lane, family: np.ndarray, limits: list[int]) -> Iterator[Step]:
+        """Takes the first `len(limits)` of the stacked `lanes` to their ends."""
+        pending, solutions, first = self._call(
+            lane_table.begin, self.rule, self.bags, self.space, lanes
+        )
+        fingerprints, running = np.array(first), list(range(len(limits)))
+        for number in itertools.count(1):
+            leaders: dict[bytes, int] = {}
+            leader = np.arange(len(family) + 1)
+            leader[running] = [leaders.setdefault(fingerprints[i].tobytes(), i) for i in running]
+            alike = sorted(leaders.values(), key=lambda i: (family[i], lanes.C[i]))
+            solutions, gaps = self._solve(pending, solutions, alike, family)
+
+            waiting, running = running, []
+            for batch in _batched(waiting, self.shapes.width * self._devices):
+                index = self._slots([[i] for i in batch], self.shapes.width, 1, len(family))[:, 0]
+                solved = take(solutions, leader[index])
+                own = jax.tree.map(lambda a: a.take(index, 0, mode="clip"), lanes)  # noqa: B023
+                new, summaries = self._call(
+                    lane_table.advance,
+                    *(self.rule, self.tops, self.mesh, self.bags),
+                    *((own, take(pending, index), solved), index < len(family), self.tol),
+                )
+                pending, solutions = put(pending, index, new), put(solutions, index, solved)
+                columns = jax.device_get(summaries)
+                for slot in np.flatnonzero(index < len(family)):
+                    i = int(index[slot])
+                    summary = Summary(*(c if c is None else c[slot] for c in columns))
+                    reason, fingerprints[i] = StopReason(summary.stop_reason), summary.fingerprint
+                    if reason == StopReason.RUNNING and number == limits[i]:
                         reason = StopReason.MAX_ROUNDS
                     if reason == StopReason.RUNNING:
-                        enqueue(jobs, index, new.state, new.problem, solution)
-                    summary = float(new.objective), int(new.selected_count), new.problem, reason
-                    yield Step(index, number, solution, gap, *summary)
+                        running.append(i)
+                    yield Step(i, number, leader[i] == i, gaps[leader[i]], reason, summary)
+            if not running:
+                return
+
+    def _solve(
+        self, pending: Pending, solutions: Solution, lanes: list[int], family: np.ndarray
+    ) -> tuple[Solution, np.ndarray]:
+        """Packs `lanes` into groups of one family each. Returns all solutions, and their gaps."""
+        groups = [
+            group
+            for _, members in itertools.groupby(lanes, family.__getitem__)
+            for group in _batched(members, self.shapes.width)
+        ]
+        gaps = np.zeros(len(family) + 1)
+        for batch in _batched(groups, self.shapes.groups * self._devices):
+            index = self._slots(batch, self.shapes.groups, self.shapes.width, len(family))
+            problem, solved = take(pending.problem, index), take(solutions, index)
+            live = index < len(family)
+            for stage in (solver.sweep, solver.finish):  # the finish compiles only if it is needed
+                solved, gap = self._call(
+                    lane_table.solve, stage, self.mesh, self.space, problem, solved, live, self.tol
+                )
+                gaps[index] = np.asarray(gap)
+                if not np.any(live & (gaps[index] > self.tol)):
+                    break
+            solutions = put(solutions, index, solved)
+        return solutions, gaps
+
+    @property
+    def _devices(self) -> int:
+        return self.mesh.size if self.mesh else 1
+
+    def _slots(self, groups: list[list[int]], each: int, width: int, empty: int) -> np.ndarray:
+        """Deals `groups` to the devices in turn, up to `each` a device."""
+        index = np.full((each * self._devices, width), empty, np.int32)
+        for number, group in enumerate(groups):
+            turn, device = divmod(number, self._devices)
+            index[device * each + turn, : len(group)] = group
+        return index
+
+    def _call(self, program: Any, *args: Any) -> Any:
+        with backend.following(self.space.rows.x):
+            return program(*args)
 
 
 def _chunks(lanes: int, family: int, size: int) -> list[list[int]]:
@@ -126,68 +187,6 @@ def _chunks(lanes: int, family: int, size: int) -> list[list[int]]:
     return [run for members in _batched(range(lanes), family) for run in _batched(members, part)]
 
 
-def _solve_all(
-    space: Space, jobs: list[_Job], shapes: Plan, tol: np.ndarray
-) -> Iterator[tuple[_Job, Solution, float]]:
-    """Packs jobs into groups, like with like, and lets go of each batch once it is solved."""
-    jobs.sort(key=lambda job: (job.family, job.C))
-    groups = [
-        group
-        for _, members in itertools.groupby(jobs, lambda job: job.family)
-        for group in _batched(members, shapes.width)
-    ]
-    jobs.clear()
-    while groups:
-        batch, groups = groups[: shapes.groups], groups[shapes.groups :]
-        yield from _solve_batch(space, batch, shapes, tol)
-
-
 def _batched(items: Iterable[Item], size: int) -> list[list[Item]]:
     items = list(items)
     return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _solve_batch(
-    space: Space, batch: list[list[_Job]], shapes: Plan, tol: np.ndarray
-) -> Iterator[tuple[_Job, Solution, float]]:
-    slots = {(g, k): job for g, group in enumerate(batch) for k, job in enumerate(group)}
-    live, b = np.zeros(shapes[:2], bool), np.zeros(shapes[:2], tol.dtype)
-    per_row = aligned_empty((4, *shapes[:2], len(space.squared_norms)), tol.dtype)
-    per_row[...] = 0
-    limit, target, beta, scores = per_row
-    for slot, job in slots.items():
-        live[slot] = True
-        limit[slot], target[slot] = job.problem
-        if job.warm is not None:
-            beta[slot], scores[slot], b[slot] = job.warm.beta, job.warm.scores, job.warm.b
-
-    solutions, gaps = jax.device_get(_sweep(space, jax.device_put(per_row), b, live, tol))
-    for slot, job in slots.items():
-        solution, gap = Solution(*(part[slot].copy() for part in solutions)), gaps[slot]
-        if gap > tol:  # compiled only if a lane ever needs it
-            solution, gap = jax.device_get(_finish(space, job.problem, solution, tol))
-        yield job, solution, float(gap)
-
-
-@compiling.jit
-def _sweep(
-    space: Space, per_row: jax.Array, b: jax.Array, live: jax.Array, tol: jax.Array
-) -> tuple[Solution, jax.Array]:
-    limit, target, beta, scores = per_row.mT
-    problem = Problem(limit, target)
-    warm = solver.cold(space, problem)._replace(beta=beta, scores=scores, b=b)
-    solved = solver.sweep(space, problem, warm, live, tol)
-    return solved._replace(scores=solved.scores.mT, beta=solved.beta.mT), solved.gap
-
-
-@compiling.jit
-def _finish(
-    space: Space, problem: Problem, solution: Solution, tol: jax.Array
-) -> tuple[Solution, jax.Array]:
-    def as_group(array: jax.Array, axis: int) -> jax.Array:
-        return jnp.expand_dims(array, axis)[None]
-
-    problem = jax.tree.map(functools.partial(as_group, axis=1), problem)
-    start = jax.tree.map(as_group, solution, LANE_AXES)
-    solved = solver.finish(space, problem, start, jnp.ones((1, 1), bool), tol)
-    return jax.tree.map(lambda a, b: a.reshape(b.shape), solved, solution), solved.gap[0, 0]

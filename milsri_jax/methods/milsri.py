@@ -1,17 +1,16 @@
 """MIL-SRI (Fan et al., ICCV 2017): train on the shots that an l1-l2 selection finds reliable."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from milsri_jax.core import checks, compiling, solver
-from milsri_jax.core.bags import Bags, check_bags
-from milsri_jax.core.loop import History, Lane, Proposal, Rule, StopReason, alternate
-from milsri_jax.core.rows import compute_dtype
-from milsri_jax.core.selection import ShotKind, kinds_of, quota, select_rows
+from milsri_jax.core import checks
+from milsri_jax.core.bags import Bags
+from milsri_jax.core.loop import Lane, Proposal, Rule
+from milsri_jax.core.selection import quota, select_rows
+from milsri_jax.methods.baselines import every_shot
+from milsri_jax.methods.fitting import Fit, fit_lanes
 
 _BY_SIZE = -1  # stands for min_change=None
 
@@ -24,9 +23,8 @@ class _Settings(NamedTuple):
 
 
 def _init(bags: Bags, labels: jax.Array, settings: _Settings) -> Proposal:
-    signs = labels[bags.bag_of_row]
-    used = bags.valid & (signs != 0)
-    return Proposal(jnp.sum(used, dtype=jnp.int32), signs, used)
+    start = every_shot(bags, labels)
+    return start._replace(state=jnp.sum(start.weights, dtype=jnp.int32))
 
 
 def _step(
@@ -47,32 +45,6 @@ def _step(
 
 
 RULE = Rule(_init, _step)
-
-
-class Fit(NamedTuple):
-    """A fitted detector. With labels [V, E], every field gains a leading E."""
-
-    w: jax.Array  # [D]
-    b: jax.Array  # []
-    selected: jax.Array  # [R] bool, the selection under (w, b)
-    kinds: jax.Array  # [R] int8, a `ShotKind`
-    rounds: jax.Array  # [] int32
-    stop_reason: jax.Array  # [] int32, a `StopReason`
-    converged: jax.Array  # [] bool: every solve met `tol`
-    history: History
-
-
-def signed_labels(bags: Bags, labels: Any, use: Any) -> Any:
-    """Labels [V] or [V, E] as [E, V] of +1, -1, and 0 where `use` is False."""
-    passed = checks.finite("labels", labels)
-    labels = checks.as_array(labels, float)
-    checks.shape("labels", labels, (len(bags),), (len(bags), *labels.shape[1:2]))
-    checks.not_empty("labels", labels)
-    use = passed & checks.as_flags("use", np.ones(len(bags)) if use is None else use)
-    checks.shape("use", use, (len(bags),), labels.shape)
-    signs = (((labels > 0) * 2 - 1).T * use.T).reshape(-1, len(bags)).astype(np.int8)
-    checks.both_classes(signs, "video", "event")
-    return signs
 
 
 def make_lane(
@@ -121,7 +93,8 @@ def fit(
 
         |w|^2 / 2 + C sum_v (q_v . loss_v - lam |q_v|_1 - gamma |q_v|_2),   |q_v|_1 >= P_v n_v,
 
-    starting with every shot selected. Features are used as they are, with no scaling.
+    starting with every shot selected. Features are used as they are, with no scaling. `w` and
+    `b` have gradients for the features and C, with the selection held fixed.
 
     Args:
       bags: The videos.
@@ -142,34 +115,13 @@ def fit(
 
     Example:
       >>> shots = [[2, 3, -2], [1, 4, -1], [-2, -3, 2], [-1, -4, 1]]
-      >>> bags = Bags.from_list(np.array(shots)[..., None])
+      >>> bags = Bags.from_list(jnp.array(shots)[..., None])
       >>> fit(bags, [1, 1, 0, 0], lam=0.8).selected[:3].tolist()
       [True, True, False]
     """
-    check_bags(bags)
-    dtype = compute_dtype(bags.features)
-    max_rounds = checks.one_count("max_rounds", max_rounds)
-    tol = checks.nan_unless(checks.tolerance(tol, dtype), checks.as_array(tol, dtype))
-    lanes = [
-        make_lane(signs, dtype, C, lam, gamma, p_pos, p_neg, min_change)
-        for signs in signed_labels(bags, labels, use)
-    ]
-    stacked = jax.tree.map(lambda *leaves: checks.as_array(leaves, leaves[0].dtype), *lanes)
-    one_event = checks.as_array(labels, float).ndim == 1
-    result, gap = solver.run(_fit, bags.dim, tol, bags, stacked, max_rounds, one_event)
-    checks.converged(gap, tol)
-    return result
+    settings = C, lam, gamma, p_pos, p_neg, min_change
 
+    def lane(signs: Any, dtype: Any) -> Lane:
+        return make_lane(signs, dtype, *settings)
 
-@functools.partial(compiling.jit, static_argnums=(0, 4, 5))
-def _fit(
-    with_finish: bool, tol: jax.Array, bags: Bags, lanes: Lane, max_rounds: int, one_event: bool
-) -> tuple[Fit, jax.Array]:
-    w, b, last, rounds, history = alternate(RULE, bags, lanes, max_rounds, tol, with_finish)
-    signs = lanes.labels[:, bags.bag_of_row]
-    kinds = kinds_of(1 - signs * last.scores, lanes.settings.lam[:, None])
-    kinds = jnp.where(bags.valid & (signs != 0), kinds, jnp.int8(ShotKind.UNUSED))
-    gap = jnp.where(last.stop_reason == StopReason.FAILED, jnp.inf, jnp.nanmax(history.gap, 1))
-    selected = last.problem.limit != 0
-    result = Fit(w, b, selected, kinds, rounds, last.stop_reason, gap <= tol, history)
-    return jax.tree.map(lambda leaf: leaf[0], result) if one_event else result, gap
+    return fit_lanes(RULE, lane, bags, labels, use, max_rounds, tol, lam)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core.rows import Rows, matmul, sample_mean, unscaled
+from milsri_jax.core.rows import Rows, matmul, sample_mean, take_or_zero, unscaled
 
 
 def moments(x: jax.Array, members: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -21,16 +21,11 @@ def moments(x: jax.Array, members: Any) -> tuple[np.ndarray, np.ndarray]:
 
 @jax.jit
 def _raw_moments(rows: Rows, shares: jax.Array) -> jax.Array:
-    Carry = tuple[jax.Array, jax.Array]
+    def add(sums: jax.Array, index: jax.Array, chunk: jax.Array) -> jax.Array:
+        part = take_or_zero(shares.T, index).T
+        return sums + jnp.stack([matmul(part, chunk), matmul(part, chunk**2)])
 
-    def visit(carry: Carry, start: jax.Array, chunk: jax.Array) -> Carry:
-        sums, done = carry
-        fresh = start + jnp.arange(len(chunk)) >= done
-        part = jax.lax.dynamic_slice_in_dim(shares, start, len(chunk), 1) * fresh
-        return sums + jnp.stack([matmul(part, chunk), matmul(part, chunk**2)]), start + len(chunk)
-
-    zero = jnp.zeros((2, len(shares), len(rows.centre)), shares.dtype)
-    return rows.fold_chunks(visit, (zero, jnp.zeros((), int)))[0]
+    return rows.accumulate(add, jnp.zeros((2, len(shares), len(rows.centre)), shares.dtype))
 
 
 def multipliers(scaling: str, variance: np.ndarray) -> np.ndarray:

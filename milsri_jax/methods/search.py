@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.dual import Space
-from milsri_jax.core.loop import Lane, StopReason
-from milsri_jax.core.scores import pool
-from milsri_jax.methods import milsri
-from milsri_jax.methods.kernels import FeatureMap
+from milsri_jax.core.loop import Lane, Rule, StopReason, TrainsOn, arrange
+from milsri_jax.core.rows import Rows
+from milsri_jax.methods import baselines, milsri
+from milsri_jax.methods.catalogue import METHODS
+from milsri_jax.methods.fitting import plain_lane
 from milsri_jax.methods.lanes import Step, drive
 from milsri_jax.methods.settings import Settings
 from milsri_jax.methods.views import Recipe, narrowed, views
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 class Model(NamedTuple):
     """Scores a shot as w . (feature_map(x) - centre) + b."""
 
-    feature_map: FeatureMap | None
+    feature_map: Any  # None, a `kernels.FeatureMap`, or a network
     centre: np.ndarray
     w: np.ndarray
     b: float
@@ -77,32 +77,30 @@ def held_out_scores(
     tol: float,
     seed: int = 0,
     tick: Callable[[], Any] = lambda: None,  # called as each lane ends
+    mesh: jax.sharding.Mesh | None = None,
 ) -> np.ndarray:  # [E, candidates, V]
     """Each video's score under each candidate, from a model that did not see its fold."""
     held_out = folds == np.arange(folds.max() + 1)[:, None]
     training = ~held_out & (folds >= 0)
     scores = np.full((len(signs), len(candidates), len(folds)), np.nan, np.float32)
     tops = tuple(sorted({candidate.top for candidate in candidates}))
+    rule = _rule(candidates[0])
 
     for recipe, members in _group(candidates, _recipe).items():
         readers = _group(candidates, _trajectory, members)
         for view in views(bags, recipe, training, seed):
-            space = narrowed(view.space)
+            rows = narrowed(view.rows)
             keys = list(itertools.product(range(len(signs)), view.cost_factors, readers))
             lanes = [
-                _lane(space, signs[event] * training[fold], path, view.cost_factors[fold])
+                _lane(rows, signs[event] * training[fold], path, view.cost_factors[fold])
                 for event, fold, path in keys
             ]
             limits = [max(_last_round(candidates[i]) for i in readers[path]) for *_, path in keys]
-            last = None
-            for step in _steps(bags, space, lanes, len(signs), limits, tol):
+            for step in _steps(rule, bags, rows, lanes, len(signs), limits, tol, tops, mesh):
                 event, fold, path = keys[step.lane]
-                if step.solution is not last:
-                    pooled = np.asarray(_pool_all(bags, step.solution.scores, tops))
-                    last = step.solution
                 for i in readers[path]:  # a lane that stops early keeps its model for later rounds
                     if step.round <= _last_round(candidates[i]):
-                        readout = pooled[tops.index(candidates[i].top)]
+                        readout = step.summary.pooled[tops.index(candidates[i].top)]
                         np.copyto(scores[event, i], readout, where=held_out[fold])
                 if step.stop_reason != StopReason.RUNNING:
                     tick()
@@ -120,31 +118,37 @@ def choose(
     used = signs != 0
     merits = merit(signs[used] > 0, scores[:, used], folds[used])
     best = int(np.argmax(merits))
-    selecting = [i for i, candidate in enumerate(candidates) if candidate.rounds != 1]
+    selecting = [i for i, candidate in enumerate(candidates) if "lam" in candidate.in_use()]
     pairs = _group(candidates, lambda settings: (settings.lam, settings.gamma), selecting)
     pair_merits = np.reshape([(*pair, merits[own].max()) for pair, own in pairs.items()], (-1, 3))
     return Choice(candidates[best], np.where(used, scores[best], np.nan), pair_merits)
 
 
-def refit(bags: Bags, signs: np.ndarray, chosen: Sequence[Settings], seed: int = 0) -> list[Model]:
+def refit(
+    bags: Bags,
+    signs: np.ndarray,
+    chosen: Sequence[Settings],
+    seed: int = 0,
+    mesh: jax.sharding.Mesh | None = None,
+) -> list[Model]:
     """One model per event. Scaling and kernel maps learn from the videos that any event uses."""
     models: dict[int, Model] = {}
+    rule = _rule(chosen[0])
     for recipe, events in _group(chosen, _recipe).items():
-        (view,) = views(bags, recipe, np.atleast_2d(signs.any(0)), seed)
-        centre, scale = jax.device_get((view.space.rows.centre, view.space.rows.scale))
-        lanes = [_lane(view.space, signs[event], chosen[event], 1.0) for event in events]
+        ((feature_map, rows, _),) = views(bags, recipe, np.atleast_2d(signs.any(0)), seed)
+        lanes = [_lane(rows, signs[event], chosen[event], 1.0) for event in events]
         limits = [_last_round(chosen[event]) for event in events]
-        counts = [[_class_counts(signs[event], np.asarray(bags.lengths))] for event in events]
-        for step in _steps(bags, view.space, lanes, len(events), limits, TOL):
-            w, b = np.asarray(step.solution.w) * scale, float(step.solution.b)
-            counts[step.lane].append(_class_counts(step.next_problem.limit))
-            selected = np.array(counts[step.lane])
-            models[events[step.lane]] = Model(view.feature_map, centre, w, b, selected)
+        counts = [[shots_by_class(bags, signs[event])] for event in events]
+        for step in _steps(rule, bags, rows, lanes, len(events), limits, TOL, (), mesh):
+            own = counts[step.lane]
+            own.append(own[0] if rule.trains_on == TrainsOn.MEANS else step.summary.selected)
+            w, b = step.summary.w * rows.scale, float(step.summary.b)
+            models[events[step.lane]] = Model(feature_map, rows.centre, w, b, np.array(own))  # type: ignore[arg-type]
     return [models[event] for event in range(len(signs))]
 
 
-def _class_counts(signs: Any, sizes: Any = 1) -> list[int]:
-    return [np.sum(sizes * (np.sign(signs) == sign)) for sign in (1, -1)]
+def shots_by_class(bags: Bags, signs: np.ndarray) -> np.ndarray:
+    return np.array([np.asarray(bags.lengths)[signs == sign].sum() for sign in (1, -1)])
 
 
 def _group(
@@ -169,28 +173,31 @@ def _last_round(settings: Settings) -> int:
     return settings.rounds or _MAX_ROUNDS
 
 
-def _lane(space: Space, signs: np.ndarray, settings: Settings, cost_factor: float) -> Lane:
-    return milsri.make_lane(
-        signs,
-        space.squared_norms.dtype,
-        C=settings.C * cost_factor,
-        lam=settings.lam,
-        gamma=settings.gamma,
-        p_pos=settings.p_pos,
-        p_neg=settings.p_neg,
-        min_change=None if settings.rounds is None else 0,
-    )
+def _rule(settings: Settings) -> Rule:
+    return milsri.RULE if settings.method == "milsri" else baselines.RULES[settings.method]
+
+
+def _lane(rows: Rows, signs: np.ndarray, settings: Settings, cost_factor: float) -> Lane:
+    own = {name: getattr(settings, name) for name in METHODS[settings.method].own}
+    if settings.method == "milsri":
+        own["min_change"] = None if settings.rounds is None else 0
+    make = milsri.make_lane if settings.method == "milsri" else plain_lane
+    lane = make(signs, rows.centre.dtype, settings.C, **own)
+    return lane._replace(C=np.asarray(settings.C * cost_factor, rows.centre.dtype))  # type: ignore[arg-type]
 
 
 def _steps(
-    bags: Bags, space: Space, lanes: list[Lane], events: int, limits: Sequence[int], tol: float
+    rule: Rule,
+    bags: Bags,
+    rows: Rows,
+    lanes: list[Lane],
+    events: int,
+    limits: Sequence[int],
+    tol: float,
+    *more: Any,
 ) -> Iterator[Step]:
-    for step in drive(milsri.RULE, bags, space, lanes, events, limits, tol):
+    bags, rows = arrange(rule, bags, rows)
+    space = Space(rows, rows.squared_norms(), np.zeros_like(rows.centre))  # type: ignore[arg-type]
+    for step in drive(rule, bags, space, lanes, events, limits, tol, *more):
         checks.converged(step.gap, max(tol, checks.USABLE_GAP))
         yield step
-
-
-@jax.jit(static_argnames="tops")
-def _pool_all(bags: Bags, scores: jax.Array, tops: tuple[int, ...]) -> jax.Array:
-    scores = jnp.where(bags.valid, scores, -jnp.inf)
-    return pool(bags, jnp.tile(scores[:, None], len(tops)), np.array(tops)).T

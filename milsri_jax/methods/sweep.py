@@ -8,10 +8,11 @@ import numpy as np
 
 from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags, check_bags
-from milsri_jax.core.dual import bias_about_origin, space_about_origin
+from milsri_jax.core.dual import about_sample, bias_about_origin, space_about_origin
 from milsri_jax.core.loop import StopReason
 from milsri_jax.core.rows import compute_dtype
 from milsri_jax.methods import milsri
+from milsri_jax.methods.fitting import signed_labels
 from milsri_jax.methods.lanes import drive
 
 _NAMES = ("C", "lam", "gamma", "p_pos", "p_neg", "min_change")
@@ -38,6 +39,7 @@ def sweep(
     use: Any = None,
     max_rounds: int = 50,
     tol: float = 1e-3,
+    mesh: jax.sharding.Mesh | None = None,
     **fixed: Any,
 ) -> Sweep:
     """What `fit` gives for each of `points`, far sooner than a loop would. It runs from the host.
@@ -49,6 +51,7 @@ def sweep(
       use: As in `fit`.
       max_rounds: As in `fit`.
       tol: As in `fit`.
+      mesh: The devices that divide the lanes; all local ones by default.
       **fixed: Settings that all points share.
     """
     check_bags(bags)
@@ -59,21 +62,22 @@ def sweep(
         raise ValueError("The grid has no points.")
     if unknown := sorted(set(fixed).union(*points) - set(_NAMES)):
         raise ValueError(f"Cannot sweep {unknown[0]!r}; the settings are {', '.join(_NAMES)}.")
-    signs = milsri.signed_labels(bags, labels, use)
+    signs = signed_labels(bags, labels, use)
     lanes = [
         milsri.make_lane(event, dtype, **{**fixed, **point}) for event in signs for point in points
     ]
     used = np.asarray(bags.valid) & signs.any(0)[np.asarray(bags.bag_of_row)]
-    space = space_about_origin(bags.features, used)
+    space = space_about_origin(about_sample(bags.features, used))
 
     finals: list[tuple[Any, ...]] = [()] * len(lanes)
-    gaps, solves, previous = np.zeros(len(finals)), 0, None
-    for step in drive(milsri.RULE, bags, space, lanes, len(signs), [max_rounds] * len(finals), tol):
-        solves, previous = solves + (step.solution is not previous), step.solution
+    gaps, solves, limits = np.zeros(len(lanes)), 0, [max_rounds] * len(lanes)
+    for step in drive(milsri.RULE, bags, space, lanes, len(signs), limits, tol, mesh=mesh):
+        solves += int(step.solved)
         gaps[step.lane] = np.maximum(gaps[step.lane], step.gap)
         if step.stop_reason != StopReason.RUNNING:
-            model = step.solution.w, step.solution.b, step.round, step.stop_reason
-            finals[step.lane] = (*model, gaps[step.lane] <= tol, step.objective, step.selected)
+            w, b, objective, selected, *_ = step.summary
+            ending = step.round, step.stop_reason, gaps[step.lane] <= tol
+            finals[step.lane] = w.copy(), b, *ending, objective, selected.sum()
     checks.converged(gaps, tol)
 
     def by_point(column: Sequence[Any]) -> np.ndarray:

@@ -1,18 +1,20 @@
 """The features as one kernel and scaling see them, learned from training videos alone."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from milsri_jax.core.bags import Bags
-from milsri_jax.core.dual import Space
-from milsri_jax.core.rows import Rows
+from milsri_jax.core.devices import is_sharded
+from milsri_jax.core.rows import Rows, unscaled
 from milsri_jax.methods import kernels
 from milsri_jax.methods.scaling import moments, multipliers
 
 _MAX_GRAM_ROWS = 5000
+
+_take = jax.jit(Rows.take)
 
 
 class Recipe(NamedTuple):
@@ -25,7 +27,7 @@ class Recipe(NamedTuple):
 
 class View(NamedTuple):
     feature_map: kernels.FeatureMap | None
-    space: Space
+    rows: Rows
     cost_factors: dict[int, float]  # the training sets that it serves, and what multiplies their C
 
 
@@ -47,14 +49,12 @@ def views(bags: Bags, recipe: Recipe, training: np.ndarray, seed: int) -> Iterat
         yield from _scaled(additive, additive(bags.features), recipe.scaling, members)
 
 
-def narrowed(space: Space) -> Space:
-    """A space with the same scores for every SVM, and fewer columns if they far outnumber rows."""
-    count, dim = space.rows.x.shape
-    if count > min(dim // 2, _MAX_GRAM_ROWS):
-        return space
-    factor = kernels.gram_factor(space.rows)
-    zero = np.zeros(count, factor.dtype)
-    return _space(factor, zero, zero + 1)
+def narrowed(rows: Rows) -> Rows:
+    """Rows with the same scores for every SVM, and fewer columns if they far outnumber rows."""
+    count, dim = rows.x.shape
+    if count > min(dim // 2, _MAX_GRAM_ROWS) or is_sharded(rows.x):
+        return rows
+    return unscaled(kernels.gram_factor(rows))
 
 
 def _scaled(
@@ -64,15 +64,10 @@ def _scaled(
     scales = [multipliers(scaling, variance) for variance in variances]
     if scaling == "columns":
         for i, (mean, scale) in enumerate(zip(means, scales, strict=True)):
-            yield View(feature_map, _space(x, mean, scale), {i: 1.0})
+            yield View(feature_map, Rows(x, mean, scale), {i: 1.0})
     else:  # the centre does not change the model, and scaling all columns alike is a change of C
         factors = {i: float(scale[0] / scales[0][0]) ** 2 for i, scale in enumerate(scales)}
-        yield View(feature_map, _space(x, means[0], scales[0]), factors)
-
-
-def _space(x: jax.Array, centre: Any, scale: Any) -> Space:
-    rows = Rows(x, *jax.device_put((centre, scale)))
-    return Space(rows, rows.squared_norms(), jax.device_put(np.zeros_like(centre)))
+        yield View(feature_map, Rows(x, means[0], scales[0]), factors)
 
 
 def _rbf_map(
@@ -86,5 +81,5 @@ def _rbf_map(
     chance = 1 / np.asarray(bags.lengths)[np.asarray(bags.bag_of_row)[rows]]
     size = min(kernels.LANDMARKS, len(members))
     picked = rng.choice(rows, min(size, len(rows)), replace=False, p=chance / chance.sum())
-    landmarks = np.asarray(bags.features)[picked].astype(mean.dtype)
+    landmarks = np.asarray(_take(unscaled(bags.features), np.resize(picked, size)))[: len(picked)]
     return kernels.nystrom(landmarks, mean, width, size)

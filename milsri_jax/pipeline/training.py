@@ -13,6 +13,7 @@ from milsri_jax.core import checks
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.methods import search as searching
 from milsri_jax.methods.calibration import platt
+from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.methods.folds import assign_folds, trainable
 from milsri_jax.methods.search import Choice
 from milsri_jax.methods.settings import Settings, candidates
@@ -122,7 +123,13 @@ def _candidates(
         raise ValueError(
             f"The earlier model has no settings for {missing[0]!r}; it has {', '.join(earlier)}."
         )
-    return [candidates("none", method, rows, vars(earlier[e]) | given) for e in data.events]
+    return [
+        candidates("none", method, rows, _reused(earlier[e], method) | given) for e in data.events
+    ]
+
+
+def _reused(earlier: Settings, method: str) -> dict[str, Any]:
+    return {k: v for k, v in earlier.in_use().items() if k in METHODS[method].settings}
 
 
 def _batches(events: list[int], options: Callable[[int], list[Settings]]) -> Iterator[list[int]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
-from milsri_jax.methods.settings import ALL_SHOTS
+from milsri_jax.methods.catalogue import ALL_SHOTS
 from milsri_jax.metrics.ranking import average_precision, roc_auc
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.pipeline.predictions import Predictions

@@ -5,7 +5,7 @@ from sklearn.svm import SVC
 
 import milsri_jax as ms
 from milsri_jax.methods import search
-from milsri_jax.methods.settings import ALL_SHOTS
+from milsri_jax.methods.catalogue import ALL_SHOTS
 
 VIDEOS, SHOTS = 24, 4
 FOLDS = np.arange(VIDEOS) % 3

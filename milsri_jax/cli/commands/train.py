@@ -6,7 +6,7 @@ import shutil
 import milsri_jax as ms
 from milsri_jax.cli.commands.shared import Result, event_table, given, load
 from milsri_jax.cli.flags import SETTING_FLAGS, TRAINING_FLAGS
-from milsri_jax.methods.settings import ALL_SHOTS
+from milsri_jax.methods.catalogue import ALL_SHOTS
 from milsri_jax.pipeline.detector import STORE
 
 
