@@ -27,6 +27,7 @@ _EXPORTS = {
     "pipeline.detector": ["Detector"],
     "pipeline.evaluation": ["evaluate", "cross_validate"],
     "pipeline.extraction": ["extract"],
+    "pipeline.fusion": ["Fusion"],
     "pipeline.loading": ["load"],
     "pipeline.predictions": ["Predictions"],
     "pipeline.segments": ["segments"],

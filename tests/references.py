@@ -98,9 +98,8 @@ def algorithm_1(bags, labels, C=1.0, lam=0.1, gamma=0.1, p_pos=0.1, p_neg=0.5, m
     selected, objectives, counts = np.ones(len(x), bool), [], []
 
     for _ in range(50):
-        svm = SVC(C=C, kernel="linear", tol=1e-6, max_iter=10**7).fit(x[selected], y[selected])
-        assert svm.fit_status_ == 0, "The reference did not converge."
-        w, b = svm.coef_[0], svm.intercept_[0]
+        svm = _libsvm(x[selected], y[selected], C)
+        w, b = svm.w, svm.b
         losses = np.maximum(1 - y * (x @ w + b), 0)
         per_bag = np.split(losses, np.cumsum(lengths)[:-1])
         chosen = [best_prefix(*pair, lam, gamma) for pair in zip(per_bag, least, strict=True)]
@@ -111,3 +110,43 @@ def algorithm_1(bags, labels, C=1.0, lam=0.1, gamma=0.1, p_pos=0.1, p_neg=0.5, m
         if (selected == previous).all() or abs(selected.sum() - previous.sum()) < min_change:
             break
     return SimpleNamespace(w=w, b=b, selected=selected, objectives=objectives, counts=counts)
+
+
+def _libsvm(x, y, C):
+    svm = SVC(C=C, kernel="linear", tol=1e-6, max_iter=10**7).fit(x, y)
+    assert svm.fit_status_ == 0, "The reference did not converge."
+    return SimpleNamespace(w=svm.coef_[0], b=svm.intercept_[0])
+
+
+def mi_svm(bags, labels, C=1.0):
+    """Andrews et al.'s relabelling around LIBSVM."""
+    y = [np.full(len(bag), 1 if label else -1) for bag, label in zip(bags, labels, strict=True)]
+    for _ in range(50):
+        model = _libsvm(np.concatenate(bags), before := np.concatenate(y), C)
+        for i in np.flatnonzero(labels):
+            scores = bags[i] @ model.w + model.b
+            y[i] = np.where((scores > 0) | (scores == scores.max()), 1, -1)
+        if np.array_equal(before, np.concatenate(y)):
+            break
+    return model
+
+
+def witness_svm(bags, labels, C=1.0):
+    """Andrews et al.'s MI-SVM around LIBSVM."""
+    positive = [bag for bag, label in zip(bags, labels, strict=True) if label]
+    negative = np.concatenate([bag for bag, label in zip(bags, labels, strict=True) if not label])
+    y = np.r_[np.ones(len(positive)), -np.ones(len(negative))]
+    witnesses = np.array([bag.mean(0) for bag in positive])
+    for _ in range(50):
+        model = _libsvm(np.vstack([witnesses, negative]), y, C)
+        before, witnesses = witnesses, np.array([bag[np.argmax(bag @ model.w)] for bag in positive])
+        if np.array_equal(before, witnesses):
+            break
+    return model
+
+
+def proportion_costs(scores, share, C, C_p):
+    """The cost of labelling the r best shots of one bag positive, for r from 0 to n."""
+    ranked, n = np.sort(scores)[::-1], len(scores)
+    hinge = [np.maximum(1 - np.where(np.arange(n) < r, ranked, -ranked), 0) for r in range(n + 1)]
+    return C * np.sum(hinge, 1) + C_p * np.abs(np.arange(n + 1) / n - share)

@@ -48,11 +48,18 @@ COLUMN_FLAGS = {
     "feature_columns": (_list_of(str), "columns that are features, though they look otherwise"),
 }
 TRAINING_FLAGS = {
-    "method": (str, "milsri (default), or sil: one SVM on all shots"),
-    "search": (str, "default; paper: its 64 pairs of lam and gamma; none: only the given settings"),
+    "method": (
+        str,
+        "milsri (default), sil, sparse_mil, smil, topk, mi_svm, witness_svm (MI-SVM), "
+        "proportion_svm, attention or lstm",
+    ),
+    "search": (
+        str,
+        "default; paper: its grid, on unscaled features; none: only the given settings",
+    ),
     "settings_from": (Path, "a model whose settings take the place of the search"),
     "folds": (int, "folds of the cross-validation (train: 5; evaluate: 10)"),
-    "seed": (int, "for the folds and the kernel maps (0)"),
+    "seed": (int, "for the folds, the kernel maps and the networks (0)"),
 }
 SETTING_FLAGS = {
     "kernel": (_list_of(str), "linear, rbf, rbf_fourier, intersection or chi2"),
@@ -63,8 +70,13 @@ SETTING_FLAGS = {
     "gamma": (_list_of(float), "the reward for spreading the selection over videos"),
     "p_pos": (_list_of(float), "the least share of a positive video to select"),
     "p_neg": (_list_of(float), "the least share of a negative video to select"),
-    "rounds": (_list_of(int), "rounds of training"),
+    "rounds": (_list_of(int), "rounds of training; a network's epochs"),
     "top": (_list_of(_count_or_all), "a video scores the mean of this many best shots, or of all"),
+    "k": (_list_of(float), "topk: the share (below 1) or the number of a video's shots to keep"),
+    "C_p": (_list_of(float), "proportion_svm: the cost of missing the proportion"),
+    "proportion": (_list_of(float), "proportion_svm: the positive share of a positive video"),
+    "hidden": (_list_of(int), "attention, lstm: the network's width"),
+    "learning_rate": (_list_of(float), "attention, lstm: Adam's"),
 }
 _FROM_VIDEOS = "from videos to features; a model or a store knows its own settings"
 
@@ -85,7 +97,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         groups: dict[str, dict[str, Any]] = {}
         if data:
             kinds = "a video, a folder of videos or of features, a table, .npz or .mat"
-            own.add_argument("--data", type=Path, required=True, help=kinds)
+            action = "append" if name == "predict" else "store"
+            own.add_argument("--data", type=Path, required=True, action=action, help=kinds)
             taken = {"shots"} if name == "predict" else set()  # there it names an output
             groups[_FROM_VIDEOS] = {f: v for f, v in VIDEO_FLAGS.items() if f not in taken}
             groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
@@ -105,7 +118,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     train = command("train", "Choose settings, and fit a detector for each event.", training=True)
     train.add_argument("--out", type=Path, required=True, help="the model's folder")
     predict = command("predict", "Rank videos, each with the shot that decided.")
-    predict.add_argument("--model", type=Path, required=True, help="a folder that train wrote")
+    several = (
+        "a folder that train wrote; repeat it, with a --data for each, to average their scores"
+    )
+    predict.add_argument("--model", type=Path, required=True, action="append", help=several)
     predict.add_argument("--out", type=Path, required=True, help="a CSV of ranked videos")
     predict.add_argument("--shots", type=Path, help="a CSV of every shot's score")
     predict.add_argument("--segments", type=Path, help="a CSV of the intervals that show an event")

@@ -8,11 +8,11 @@ import warnings
 
 from absl import app
 
+from milsri_jax import extras
 from milsri_jax.cli import commands
 from milsri_jax.cli.flags import parse
 
 _SOME_VIDEOS_FAILED = 3
-_VIDEO_EXTRA = ("av", "PIL", "huggingface_hub", "safetensors")
 
 
 def main(flags: argparse.Namespace) -> int:
@@ -43,8 +43,8 @@ def _list_failed(flags: argparse.Namespace) -> None:
 def _one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    if isinstance(error, ModuleNotFoundError) and error.name in _VIDEO_EXTRA:
-        return f'{error}. Videos need an extra. In the clone, run: pip install ".[video]"'
+    if isinstance(error, ModuleNotFoundError):
+        return extras.explain(error)
     return " ".join(str(error).splitlines()) or "Out of memory."
 
 

@@ -9,7 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core import checks, devices
-from milsri_jax.core.features import aligned_empty, first_fault, storage_dtype, to_device
+from milsri_jax.core.features import (
+    aligned_empty,
+    first_fault,
+    fits_device,
+    storage_dtype,
+    to_device,
+)
 from milsri_jax.core.rows import unscaled
 
 
@@ -150,6 +156,14 @@ class Bags:
             bag = int(self.bag_of_row[row])
             raise ValueError(f"{_name(bag, names)}, shot {row - int(self.starts[bag])}: {problem}")
         return self
+
+
+def spread_if_large(bags: Bags, mesh: jax.sharding.Mesh | None) -> Bags:
+    """Shards features that are too large for one accelerator, if they fit on all of `mesh`."""
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), "all") if mesh is None else mesh
+    size = bags.features.nbytes
+    spread = not fits_device(size) and fits_device(size // mesh.size)
+    return bags.shard(mesh) if spread and not devices.is_sharded(bags.features) else bags
 
 
 def check_bags(bags: Any) -> None:

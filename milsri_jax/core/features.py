@@ -43,7 +43,8 @@ def to_device(x: Any, axes: tuple[str, ...] = ("shots", "features")) -> jax.Arra
         source, x = x, aligned_empty(x.shape, dtype)
         with np.errstate(over="ignore"):  # reported later, as a value that is not finite
             x[...] = source
-    return jax.device_put(x, _home_for(x.nbytes))
+    # The CPU reads a memory map in place, and in chunks.
+    return jax.device_put(x, None if fits_device(x.nbytes) else jax.local_devices(backend="cpu")[0])
 
 
 def device_memory() -> int | None:
@@ -51,10 +52,8 @@ def device_memory() -> int | None:
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
 
 
-def _home_for(size: int) -> Any:
-    """The default device, or else the CPU, which reads a memory map in place and in chunks."""
-    limit = device_memory() or math.inf
-    return jax.local_devices(backend="cpu")[0] if size > _DEVICE_SHARE * limit else None
+def fits_device(size: int) -> bool:
+    return size <= _DEVICE_SHARE * (device_memory() or math.inf)
 
 
 def first_fault(x: jax.Array) -> tuple[int, str] | None:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from milsri_jax.core.bags import Bags
 from milsri_jax.core.features import to_device
 from milsri_jax.core.rows import Rows, matmul, unscaled
 
@@ -41,6 +42,9 @@ class FeatureMap:
                 "Train with the linear kernel, or predict on fewer videos at a time."
             )
         return _apply(self, x)
+
+    def of_bags(self, bags: Bags) -> jax.Array:
+        return self(bags.features)
 
 
 def nystrom(landmarks: np.ndarray, centre: np.ndarray, scale: np.ndarray, size: int) -> FeatureMap:

@@ -1,15 +1,14 @@
 """Finds a safetensors file, and reads its tensors with no spare copy."""
 
 import hashlib
-import importlib
 import math
 import os
 from pathlib import Path
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
+from milsri_jax import extras
 from milsri_jax.core.features import aligned_empty
 
 FILE = "model.safetensors"
@@ -25,7 +24,7 @@ class Release(NamedTuple):
 
 
 def download(release: Release) -> Path:
-    hub = _video_extra("huggingface_hub")
+    hub = extras.require("huggingface_hub")
     try:
         return Path(hub.hf_hub_download(release.repository, FILE, revision=release.revision))
     except Exception as error:  # its kind depends on the client's version and its HTTP library
@@ -72,7 +71,7 @@ class WeightsFile:
         return tensor
 
     def _rows(self, name: str, shape: tuple[int, ...], rows: slice) -> np.ndarray:
-        safetensors = _video_extra("safetensors")
+        safetensors = extras.require("safetensors")
         try:
             # Opened for each chunk, as the pages of a mapped file stay resident until it closes.
             with safetensors.safe_open(self._path, "numpy") as file:
@@ -89,13 +88,3 @@ class WeightsFile:
             f"{self._path} is damaged, or is not the {FILE} of {self._release.repository} "
             f"({cause}). Download it again."
         )
-
-
-def _video_extra(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ValueError(
-            f"Pretrained backbones need {module}. Install milsri_jax with its `video` extra: "
-            'pip install ".[video]" in its folder.'
-        ) from error

@@ -46,6 +46,12 @@ class Detector:
     def settings(self) -> dict[str, Settings]:
         return {event: learned.settings for event, learned in self.by_event.items()}
 
+    @property
+    def calibration(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each event's slope and threshold: the log odds are slope * (score - threshold)."""
+        slope, threshold = np.array([(e.slope, e.threshold) for e in self.by_event.values()]).T
+        return slope, threshold
+
     def predict(self, data: Dataset | Bags) -> Predictions:
         """Scores every video and shot for every event.
 
@@ -55,17 +61,17 @@ class Detector:
             data = Dataset(data)
         else:
             self.require_same_extraction(data)
-        bags, learned = data.bags, list(self.by_event.values())
-        x = self._in_training_order(data)
-        check_width(bags, self.dim)
+        learned, x = list(self.by_event.values()), self._in_training_order(data)
+        check_width(data.bags, self.dim)
+        bags = dataclasses.replace(data.bags, features=x)
         by_map: dict[int, list[int]] = {}
         for event, own in enumerate(learned):
             by_map.setdefault(id(own.model.feature_map), []).append(event)
-        parts = [_shot_scores(x, [learned[e].model for e in es]) for es in by_map.values()]
+        parts = [_shot_scores(bags, [learned[e].model for e in es]) for es in by_map.values()]
         tops = tuple(own.settings.top for own in learned)
         order = np.argsort(np.concatenate(list(by_map.values())))
         shot_scores, scores, best = jax.device_get(_read_out(bags, parts, order, tops))
-        slope, threshold = np.array([(own.slope, own.threshold) for own in learned]).T
+        slope, threshold = self.calibration
         log_odds = slope * (scores - threshold)
         return Predictions(data, self.events, scores, log_odds, best, shot_scores)
 
@@ -145,7 +151,7 @@ def as_detector(model: Detector | str | os.PathLike[str] | None) -> Detector | N
     return model if model is None or isinstance(model, Detector) else Detector.load(model)
 
 
-def _shot_scores(x: jax.Array, models: list[Model]) -> tuple[jax.Array, np.ndarray]:
+def _shot_scores(bags: Bags, models: list[Model]) -> tuple[jax.Array, np.ndarray]:
     """Products [R, K] and biases [K] of models that share a feature map."""
     feature_map = models[0].feature_map
     w, centres = (np.array([getattr(m, name) for m in models]) for name in ("w", "centre"))
@@ -154,7 +160,8 @@ def _shot_scores(x: jax.Array, models: list[Model]) -> tuple[jax.Array, np.ndarr
     origin = centres[0] if far else None
     shift = centres.astype(float) - (0 if origin is None else origin)
     b = np.array([m.b for m in models]) - np.sum(w * shift, 1)
-    return products(x if feature_map is None else feature_map(x), w, origin), b.astype(w.dtype)
+    x = bags.features if feature_map is None else feature_map.of_bags(bags)
+    return products(x, w, origin), b.astype(w.dtype)
 
 
 @jax.jit(static_argnames="tops")

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.methods.kernels import FeatureMap
 from milsri_jax.methods.search import Model
-from milsri_jax.methods.settings import Settings
+from milsri_jax.methods.settings import KERNELS, Settings
 
 Arrays = dict[str, np.ndarray]
 
@@ -60,8 +61,13 @@ def from_stored(content: dict[str, Any], arrays: Arrays, path: object) -> dict[s
     def under(prefix: str) -> Arrays:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
+    if content["method"] not in METHODS:
+        raise ValueError(
+            f"The model in {path} uses the method {content['method']!r}, which this release "
+            "lacks. Upgrade milsri_jax."
+        )
     maps = [
-        kernel and FeatureMap(kernel, under(f"map_{number}_"))
+        kernel and _feature_map(kernel, under(f"map_{number}_"))
         for number, kernel in enumerate(content["kernels"])
     ]
     by_event = {}
@@ -73,7 +79,7 @@ def from_stored(content: dict[str, Any], arrays: Arrays, path: object) -> dict[s
                 "lacks. Upgrade milsri_jax."
             )
         by_event[event["name"]] = EventDetector(
-            Settings(**event["settings"]),
+            Settings(**{"method": content["method"]} | event["settings"]),
             Model(
                 maps[event["map"]],
                 own["centre"],
@@ -88,3 +94,11 @@ def from_stored(content: dict[str, Any], arrays: Arrays, path: object) -> dict[s
             np.reshape(event["pair_merits"], (-1, 3)),
         )
     return by_event
+
+
+def _feature_map(kernel: str, arrays: Arrays) -> Any:
+    if kernel in KERNELS:
+        return FeatureMap(kernel, arrays)
+    from milsri_jax.nn.bag_training import Network  # Flax is slow to import
+
+    return Network(kernel, arrays)

@@ -49,7 +49,14 @@ class Journal:
                     draft, settings=named, scores=choice.scores, pair_merits=choice.pair_merits
                 )
 
+    def subfolder(self, *run: Any) -> Path | None:
+        """A place for the checkpoints of the run that the arguments describe."""
+        return self._folder and self._folder / self._digest(*run)
+
     def _name(self, labels: np.ndarray, candidates: list[Settings]) -> str:
+        return f"{self._digest(labels.tobytes(), candidates)}.npz"
+
+    def _digest(self, *parts: Any) -> str:
         digest = self._job.copy()
-        digest.update(labels.tobytes() + repr(candidates).encode())
-        return f"{digest.hexdigest()}.npz"
+        digest.update(repr(parts).encode())
+        return digest.hexdigest()

@@ -72,7 +72,7 @@ def load(
     columns = {name: value for name, value in options.items() if name not in VIDEO_OPTIONS}
     settings = {name: value for name, value in options.items() if name in VIDEO_OPTIONS}
     with reading(path):
-        kind = _kind(path)
+        kind = kind_of(path)
         if columns and kind != "table":
             raise ValueError(f"{next(iter(columns))} applies only to text tables.")
         if settings and kind not in ("videos", "store"):
@@ -103,7 +103,7 @@ def load(
     return data if positive is None else data.with_events([positive])
 
 
-def _kind(path: Path) -> Literal["store", "videos", "table", "arrays"]:
+def kind_of(path: Path) -> Literal["store", "videos", "table", "arrays"]:
     if feature_store.is_store(path):
         return "store"
     if not (path / "features.npy").exists() and video_folder.holds_videos(path):

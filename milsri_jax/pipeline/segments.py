@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.pipeline.detector import Detector
+from milsri_jax.pipeline.fusion import Fusion
 from milsri_jax.pipeline.predictions import Predictions, named, times_of
 
 HEADER = "video,event,score,probability,start,end,first_shot,last_shot"
@@ -20,12 +21,12 @@ class Timeline(NamedTuple):
     shows: np.ndarray  # bool: the shot may belong to a segment
 
 
-def timeline(detector: Detector, found: Predictions) -> Timeline:
+def timeline(detector: Detector | Fusion, found: Predictions) -> Timeline:
     """A shot shows the event if its video is predicted, and it lies on the SVM's positive side.
 
     Where even the threshold is below that side, passing the threshold is enough.
     """
-    slope, threshold = np.array([(e.slope, e.threshold) for e in detector.by_event.values()]).T
+    slope, threshold = detector.calibration
     predicted = found.predicted[np.asarray(found.data.bags.bag_of_row)]
     shows = predicted & (found.shot_scores > np.minimum(threshold, 0))
     return Timeline(slope * (found.shot_scores - threshold), shows)
@@ -41,7 +42,7 @@ def runs(data: Dataset, log_odds: np.ndarray, shows: np.ndarray) -> np.ndarray:
     return found[:, log_odds[best] > 0]
 
 
-def segments(detector: Detector, found: Predictions) -> pd.DataFrame:
+def segments(detector: Detector | Fusion, found: Predictions) -> pd.DataFrame:
     """A row per detected interval, each event's best first. `found` is `detector.predict(data)`."""
     data, tables = found.data, []
     log_odds, shows = timeline(detector, found)

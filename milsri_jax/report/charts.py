@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.report import plots
 
@@ -29,10 +30,9 @@ def event_charts(
 ) -> dict[str, str]:
     """Data URLs by name. `curve` is the labels and scores for precision and recall."""
     with matplotlib.style.context(["default", _STYLE]):
-        drawn = {
-            "search": plots.plot_search(detector, event, _blank()),
-            "selection": plots.plot_selection(detector, event, _blank()),
-        }
+        drawn = {"selection": plots.plot_selection(detector, event, _blank())}
+        if "lam" in METHODS[detector.method].own:
+            drawn["search"] = plots.plot_search(detector, event, _blank())
         if curve is not None:
             threshold = detector.by_event[event].threshold
             drawn["curve"] = plots.plot_precision_recall(*curve, _blank(), threshold=threshold)

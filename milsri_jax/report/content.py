@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
-from milsri_jax.methods.catalogue import ALL_SHOTS
+from milsri_jax.methods.catalogue import ALL_SHOTS, METHODS
 from milsri_jax.metrics.ranking import average_precision, roc_auc
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.pipeline.predictions import Predictions
@@ -54,9 +54,10 @@ class Content:
         with_timeline = _most_telling(order, signs * ~self.seen, self.found, timeline_shots)
         return {
             "name": event,
-            "settings": vars(own.settings) | {"rounds": own.model.rounds},
+            "settings": own.settings.in_use() | {"rounds": own.model.rounds},
             "allShots": own.settings.top >= ALL_SHOTS,
             "pairs": len(own.pair_merits),
+            "selects": "lam" in METHODS[own.settings.method].own,
             "oneRound": own.settings.rounds == 1,
             "threshold": own.threshold,
             "scale": scale,

@@ -7,8 +7,9 @@ import itertools
 import os
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
+
+from milsri_jax import extras
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -37,16 +38,6 @@ class _Fault(Exception):
     """What is wrong with the open file."""
 
 
-def import_av() -> ModuleType:
-    """PyAV, which is optional and so is imported only where it is used."""
-    try:
-        import av
-    except ImportError:
-        hint = 'pip install ".[video]" in the folder of milsri_jax'
-        raise ValueError(f"Reading video needs PyAV, from the `video` extra: {hint}.") from None
-    return av
-
-
 def decode(path: PathLike) -> Generator[tuple[Span, VideoFrame], None, None]:
     """Yields every frame in display order. Each one lasts until the next begins.
 
@@ -68,7 +59,7 @@ def decode(path: PathLike) -> Generator[tuple[Span, VideoFrame], None, None]:
 @contextlib.contextmanager
 def open_video(path: PathLike) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Opens a local file, and turns what goes wrong while it is open into a `VideoError`."""
-    av = import_av()
+    av = extras.require("av")
     path, problem = Path(path), "is no video, or is damaged or truncated"
     try:
         if not path.is_file():
@@ -172,7 +163,7 @@ def _timed(
     """Gives each picture a start that increases strictly, and the end that it states itself."""
     tick, usual_step = float(stream.time_base), _usual_step(stream)
     decoding_times_only = container.format.name == "avi"
-    clock_may_restart = container.format.flags & import_av().format.Flags.ts_discont.value
+    clock_may_restart = container.format.flags & extras.require("av").format.Flags.ts_discont.value
     origin: float | None = None
     if container.format.name.startswith(_COUNT_FROM_ZERO):
         origin = 0.0

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from milsri_jax.video.decoding import PathLike, VideoError, decode, import_av, open_video
+from milsri_jax import extras
+from milsri_jax.video.decoding import PathLike, VideoError, decode, open_video
 from milsri_jax.video.shots import DEFAULT_SETTINGS, Shot, ShotSettings, find_shots
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ class _Pictures:
     def upright(self, number: int, size: tuple[int, int]) -> np.ndarray:
         transposed, down, right = self._orientation or _Orientation()
         height, width = size[::-1] if transposed else size
-        how = import_av().video.reformatter.Interpolation
+        how = extras.require("av").video.reformatter.Interpolation
         quality = how.BICUBIC | how.ACCURATE_RND | how.FULL_CHR_H_INT
         small = self._picture(number).reformat(
             int(width), int(height), "rgb24", interpolation=quality, threads=1

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from milsri_jax.video.decoding import import_av
+from milsri_jax import extras
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -65,7 +65,7 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _samples(pictures: Iterable[VideoFrame]) -> Iterator[np.ndarray]:
-    sampler = import_av().video.reformatter.VideoReformatter()
+    sampler = extras.require("av").video.reformatter.VideoReformatter()
     for picture in pictures:
         # A histogram needs only a sample of the pixels. Averaging costs as much as decoding.
         sample = sampler.reformat(picture, _SIDE, _SIDE, "rgb24", interpolation="POINT", threads=1)

@@ -1,5 +1,7 @@
 import itertools
 
+import dataclasses
+
 import pytest
 
 import milsri_jax as ms
@@ -33,7 +35,8 @@ def test_the_rbf_is_tried_on_small_data_only():
 
 def test_sil_is_tuned_over_the_same_models_in_one_round():
     full = candidates("default", "milsri", 1000, {})
-    assert set(candidates("default", "sil", 1000, {})) == {s for s in full if s.rounds == 1}
+    first_rounds = {dataclasses.replace(s, method="sil") for s in full if s.rounds == 1}
+    assert set(candidates("default", "sil", 1000, {})) == first_rounds
 
 
 @pytest.mark.parametrize(

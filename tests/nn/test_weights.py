@@ -98,7 +98,7 @@ def test_wrong_names_and_folders_are_refused(folders, tmp_path):
 
 def test_a_missing_extra_is_named_and_a_folder_needs_no_hub_client(folders, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    refused("need huggingface_hub.*`video` extra", "vgg16")
+    refused("needs huggingface_hub.*`video` extra", "vgg16")
     load_backbone("vgg16", folders["vgg16"])
     monkeypatch.setitem(sys.modules, "safetensors", None)
-    refused("need safetensors.*`video` extra", "vgg16", folders["vgg16"])
+    refused("needs safetensors.*`video` extra", "vgg16", folders["vgg16"])

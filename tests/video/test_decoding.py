@@ -197,4 +197,4 @@ sys.modules["av"] = sys.modules["jax"] = None
 from milsri_jax.video.keyframes import ShotSettings, find_shots
 next(find_shots("a.mp4", ShotSettings()))"""
     stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert stderr.splitlines()[-1].startswith("ValueError: Reading video needs PyAV")
+    assert stderr.splitlines()[-1].startswith("ValueError: This needs av, from the `video`")

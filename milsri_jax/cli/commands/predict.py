@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+from typing import Any
 
 import milsri_jax as ms
 from milsri_jax.cli.commands.shared import Result, load
@@ -11,15 +12,26 @@ from milsri_jax.pipeline import segments
 from milsri_jax.pipeline.predictions import HEADERS
 
 
+def _predict(flags: argparse.Namespace) -> tuple[Any, Any]:
+    paths = flags.data * len(flags.model) if len(flags.data) == 1 else flags.data
+    if len(paths) != len(flags.model):
+        raise ValueError("Give one --data for all models, or one for each --model, in their order.")
+    detectors = [ms.Detector.load(path) for path in flags.model]
+    fusion = ms.Fusion(detectors)
+    data = [load(flags, own, False, path) for own, path in zip(detectors, paths, strict=True)]
+    data = data if flags.stride is None else [with_stride(own, flags.stride) for own in data]
+    if len(detectors) == 1:
+        return detectors[0], detectors[0].predict(data[0])
+    return fusion, fusion.predict(data)
+
+
 def run(flags: argparse.Namespace) -> Result:
     outputs = [path for path in (flags.out, flags.shots, flags.segments) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise ValueError("Two of --out, --shots and --segments name the same file.")
     for path in outputs:
         files.claim_table(path, *HEADERS, segments.HEADER)
-    detector = ms.Detector.load(flags.model)
-    data = load(flags, detector, labels=False)
-    found = detector.predict(data if flags.stride is None else with_stride(data, flags.stride))
+    detector, found = _predict(flags)
     tables = {
         flags.out: found.ranking,
         flags.shots: found.shots,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import milsri_jax as ms
-from milsri_jax.cli.flags import COLUMN_FLAGS, VIDEO_FLAGS
+from milsri_jax.cli.flags import COLUMN_FLAGS, SHOT_FLAGS, VIDEO_FLAGS
 
 Result = tuple[dict[str, Any], str]  # for `--json`, and for people
 
@@ -21,6 +21,11 @@ def load(
     options = given(flags, [*COLUMN_FLAGS, *VIDEO_FLAGS, *(["positive"] if labels else [])])
     if flags.command == "predict":
         options.pop("shots", None)  # its output file
+    if getattr(flags, "method", None) == "lstm" and not options.keys() & SHOT_FLAGS.keys():
+        from milsri_jax.pipeline.loading import kind_of
+
+        if kind_of(flags.data) == "videos":  # the paper gives it a frame a second
+            options |= {"shots": "fixed", "max_seconds": 1.0}
     table = flags.labels if labels else False
     options |= {"model": detector, "progress": True, "on_failed": flags.failed.update}
     return ms.load(path or flags.data, table, **options)

@@ -24,5 +24,7 @@ def run(flags: argparse.Namespace) -> Result:
     for row in events.values():
         row["top"] = "all" if row["top"] >= ALL_SHOTS else row["top"]
     table = flags.out / "out_of_fold.csv"
-    text = f"{event_table(events)}\nSaved {flags.out}. Doubtful labels come first in {table}."
+    used = {name for own in detector.settings.values() for name in own.in_use()} | {"threshold"}
+    shown = {event: {k: v for k, v in row.items() if k in used} for event, row in events.items()}
+    text = f"{event_table(shown)}\nSaved {flags.out}. Doubtful labels come first in {table}."
     return {"model": str(flags.out), "out_of_fold": str(table), "events": events}, text

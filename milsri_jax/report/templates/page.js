@@ -106,7 +106,7 @@ function showKinds() {
 }
 
 function showCharts() {
-  const { charts, basis, settings, allShots, pairs, oneRound } = current;
+  const { charts, basis, settings, allShots, pairs, oneRound, selects } = current;
   for (const image of $$("[data-chart]")) {
     image.hidden = !charts[image.dataset.chart];
     if (!image.hidden) image.src = charts[image.dataset.chart];
@@ -123,6 +123,7 @@ function showCharts() {
     : "A frame marks the choice.";
   $("#chosen").hidden = !pairs;
   $("#few-pairs").hidden = pairs >= 64;
+  $("#pairs").hidden = !selects;
   const shown = Object.entries({ ...settings, top: allShots ? "all" : settings.top });
   $("#settings").textContent = `Settings: ${shown.map((pair) => pair.join(" ")).join(", ")}.`;
 }
