@@ -96,7 +96,7 @@ def test_andrews_methods_agree_with_libsvm(rule):
         rng = np.random.default_rng(seed)
         shots = [rng.normal(size=(3 + video % 5, 6)) for video in range(30)]
         for bag in shots[1::2]:
-            bag[:2, 0] += 3
+            bag[:2, 0] += 4  # with less, the first optimum can be w = 0, which ranks no shots
         fit = ms.fit_rule(rule, ms.Bags.from_list(shots), labels, C=0.5, tol=1e-5)
         expected = getattr(references, rule)(shots, labels, C=0.5)
         assert fit.rounds > 1

@@ -1,6 +1,5 @@
-import itertools
-
 import dataclasses
+import itertools
 
 import pytest
 
