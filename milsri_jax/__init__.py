@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "core.backend": ["tuned_for"],
     "core.bags": ["Bags"],
     "core.checks": ["ConvergenceError", "ConvergenceWarning"],
     "core.features": ["aligned_empty"],
@@ -21,9 +22,11 @@ _EXPORTS = {
     "data.generated": ["med_like"],
     "methods.catalogue": ["grid"],
     "methods.fitting": ["Fit", "fit_rule"],
+    "methods.loss": ["milsri_loss"],
     "methods.milsri": ["fit"],
     "methods.settings": ["Settings"],
     "methods.sweep": ["Sweep", "sweep"],
+    "nn.head": ["MILHead"],
     "pipeline.detector": ["Detector"],
     "pipeline.evaluation": ["evaluate", "cross_validate"],
     "pipeline.extraction": ["extract"],

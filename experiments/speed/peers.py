@@ -35,6 +35,15 @@ def solve(peer: str, x: np.ndarray, y: np.ndarray) -> Model:
     return np.ravel(svm.coef_).astype(np.float32), float(np.ravel(svm.intercept_)[0])
 
 
+def solve_with_margins(x: np.ndarray, y: np.ndarray, cost: Any, margins: Any) -> Model:
+    """ReHLine, with a constant column for the bias."""
+    from rehline import ReHLine_solver
+
+    wide = np.column_stack([x, np.ones(len(x))])
+    solved = ReHLine_solver(wide, (-cost * y)[None], (cost * margins)[None], verbose=0).beta
+    return solved[:-1].astype(np.float32), float(solved[-1])
+
+
 def objective(x: np.ndarray, y: np.ndarray, w: Any, b: Any) -> float:
     w = np.asarray(w)
     hinge = np.maximum(1 - y * (x @ w + float(b)), 0)

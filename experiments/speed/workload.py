@@ -50,10 +50,10 @@ class Workload:
     def fastest_peer(self) -> str:
         return min(self.peer_solves, key=lambda peer: self.peer_solves[peer][0])
 
-    def test_ap(self, models: Iterable[peers.Model]) -> np.ndarray:
+    def test_ap(self, models: Iterable[peers.Model], top: int = 1) -> np.ndarray:
         """Each model's AP for the one event, on new videos."""
         w, b = map(np.array, zip(*models, strict=True))
-        scores = ms.bag_scores(SimpleNamespace(w=w, b=b), self._test.bags)
+        scores = ms.bag_scores(SimpleNamespace(w=w, b=b), self._test.bags, top)
         return average_precision(self._test.labels[:, 0], scores)
 
     @functools.cached_property

@@ -1,5 +1,6 @@
 """Where one block of rows should move. The descent then takes the best share of that move."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -29,14 +30,22 @@ def goal(block: Block, beta: jax.Array, residual: jax.Array) -> jax.Array:  # [B
         # Rows are correlated, so together they would overshoot with their own best steps.
         damping = 0.7 if beta.shape[1] == 1 else 0.55
         return clip_to_box(beta + damping * residual / curvature, block.limit)
+    return _spectral_steps(block, beta, residual, curvature)
 
-    # In a tall block that overshoot is many times over, so it takes spectral steps on its Gram
-    # matrix. These only pick a direction, and can do with the device's fast, rounded products.
+
+@jax.named_scope("choose_direction")
+def _spectral_steps(
+    block: Block, beta: jax.Array, residual: jax.Array, curvature: jax.Array
+) -> jax.Array:
+    """A tall block would overshoot many times over, so it takes several steps on its Gram matrix.
+
+    They only choose a direction, and can do with the device's fast, rounded products.
+    """
     scaled = block.x * block.scale
     gram = jnp.matmul(scaled, scaled.T, precision=lax.Precision.DEFAULT)
     State = tuple[jax.Array, jax.Array, jax.Array]
 
-    def step(_: int, state: State) -> State:
+    def step(state: State, _: int) -> State:
         beta, residual, length = state
         trial = clip_to_box(beta + length * residual / curvature, block.limit)
         move = trial - beta
@@ -53,4 +62,4 @@ def goal(block: Block, beta: jax.Array, residual: jax.Array) -> jax.Array:  # [B
         )
 
     start = beta, residual, jnp.full_like(block.rho, 0.5)
-    return lax.fori_loop(0, tuning().inner_steps, step, start, unroll=True)[0]
+    return functools.reduce(step, range(tuning().inner_steps), start)[0]
