@@ -176,15 +176,12 @@ def check_bags(bags: Any) -> None:
 
 @jax.jit
 def _of_means(bags: Bags) -> Bags:
-    rows, videos = unscaled(bags.features), jnp.arange(len(bags), dtype=jnp.int32)
-    owner = jnp.where(bags.valid, bags.bag_of_row, len(bags))
+    def add(sums: jax.Array, chunk: jax.Array, number: jax.Array) -> jax.Array:
+        return sums.at[number - 1].add(chunk, mode="drop", wrap_negative_indices=False)
 
-    def add(sums: jax.Array, index: jax.Array, chunk: jax.Array) -> jax.Array:
-        return sums.at[owner.at[index].get(mode="fill", fill_value=len(bags))].add(
-            chunk, mode="drop"
-        )
-
-    sums = rows.accumulate(add, jnp.zeros((len(bags), bags.dim), rows.centre.dtype))
+    numbers = jnp.where(bags.valid, bags.bag_of_row + 1, 0)
+    sums = unscaled(bags.features).accumulate(add, (len(bags), bags.dim), numbers)
+    videos = jnp.arange(len(bags), dtype=jnp.int32)
     real, ones = bags.lengths > 0, jnp.ones_like(videos)
     means = sums / jnp.maximum(bags.lengths, 1)[:, None]
     return Bags(means, real, videos, videos, ones, real.astype(jnp.int32), 1)

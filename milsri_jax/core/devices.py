@@ -30,36 +30,38 @@ def shard_rows(x: jax.Array, mesh: Mesh) -> jax.Array:
 
 
 def is_sharded(x: Any) -> bool:
-    """Whether `x` comes from `shard_rows`. It also works on a traced value."""
-    return _SHOTS in jax.typeof(x).sharding.mesh.auto_axes
+    """Whether `x` is, or can be treated as, a result of `shard_rows`. It may be traced."""
+    mesh = jax.typeof(x).sharding.mesh
+    return _SHOTS in mesh.auto_axes and len(x) % mesh.size == 0
 
 
 def by_shard(
-    function: Callable[[jax.Array, Any], jax.Array],
-    x: jax.Array,
+    function: Callable[..., jax.Array],
     join: int | Literal["sum", "keep"],
+    x: jax.Array,
+    *shared: Any,  # `shard_map` cannot take these from a closure
 ) -> jax.Array:
-    """`function(rows, position of the first)` on each device's own rows of `x`.
+    """`function(rows, position of the first, *shared)` on each device's own rows of `x`.
 
     The results are joined along an axis, summed, or kept apart as the rows of a sharded array.
     """
     if not is_sharded(x):
-        return function(x, 0)
+        return function(x, 0, *shared)
 
-    def local(rows: jax.Array) -> jax.Array:
-        result = function(rows, lax.axis_index(_SHOTS) * len(rows))
+    def local(rows: jax.Array, shared: Any) -> jax.Array:
+        result = function(rows, lax.axis_index(_SHOTS) * len(rows), *shared)
         if isinstance(join, int):
             return lax.all_gather(result, _SHOTS, axis=join, tiled=True)
         return lax.psum(result, _SHOTS) if join == "sum" else result
 
-    apart = PartitionSpec(_SHOTS)
+    apart, whole = PartitionSpec(_SHOTS), PartitionSpec()
     return jax.shard_map(
         local,
         mesh=jax.typeof(x).sharding.mesh,
-        in_specs=apart,
-        out_specs=apart if join == "keep" else PartitionSpec(),
+        in_specs=(apart, whole),
+        out_specs=apart if join == "keep" else whole,
         check_vma=False,
-    )(x)
+    )(x, shared)
 
 
 def lane_mesh(x: jax.Array, mesh: Mesh | None, lanes: int) -> Mesh | None:
@@ -86,15 +88,15 @@ def replicate(tree: Any, mesh: Mesh | None) -> Any:
     return jax.tree.map(put, tree)
 
 
-def divide(function: Callable[..., Any], mesh: Mesh | None, *batches: Any) -> Any:
-    """`function(*batches)`, where each device takes its part of every leading axis."""
+def divide(function: Callable[..., Any], mesh: Mesh | None, shared: Any, batch: Any) -> Any:
+    """`function(*shared, *batch)`, where each device takes its part of the batch's leading axis."""
     if mesh is None:
-        return function(*batches)
+        return function(*shared, *batch)
     join = functools.partial(lax.all_gather, axis_name=_LANES, tiled=True)
     return jax.shard_map(
-        lambda *parts: jax.tree.map(join, function(*parts)),
+        lambda shared, part: jax.tree.map(join, function(*shared, *part)),
         mesh=mesh,
-        in_specs=PartitionSpec(_LANES),
+        in_specs=(PartitionSpec(), PartitionSpec(_LANES)),
         out_specs=PartitionSpec(),
         check_vma=False,
-    )(*batches)
+    )(shared, batch)

@@ -13,7 +13,7 @@ from jax import lax
 from milsri_jax.core.dual import Problem, Solution
 from milsri_jax.core.rows import Rows, matmul, unscaled
 
-_AT_BOUND = 5e-3  # making beta feasible shrinks it a little
+_NEAR_LIMIT = 5e-3
 _MAX_STEPS = 200
 _RESIDUAL = 1e-4
 
@@ -54,9 +54,8 @@ def _backward(args: Any, cotangent: Optimum) -> Any:
     x, tail, problem, (signs, solution, _, centre) = args
     rows = unscaled(x, centre)._replace(tail=tail)
     beta, residual = solution.beta, problem.target - solution.scores
-    size, cost = jnp.abs(beta), jnp.abs(problem.limit)
-    bound = jnp.where(cost > 0, size > (1 - _AT_BOUND) * cost, signs * residual > 0)
-    free = ~bound & (size > 1e-4 * jnp.max(size, 0))
+    bound = _at_limit(problem.limit, beta, signs * residual)
+    free = ~bound & (jnp.abs(beta) > 1e-5 * jnp.max(jnp.abs(beta), 0))
 
     share = _pins(problem.limit, free, bound, residual)
     mean = rows.combine(share)
@@ -72,6 +71,15 @@ def _backward(args: Any, cotangent: Optimum) -> Any:
 
 
 _attach.defvjp(_forward, _backward)
+
+
+def _at_limit(limit: jax.Array, beta: jax.Array, loss: jax.Array) -> jax.Array:
+    """The rows whose beta follows their limit. Where that is 0, it is those with a loss."""
+    used = jnp.where(limit != 0, beta / limit, 0)
+    # Making beta feasible shrank one class a little, all its rows alike.
+    tops = (jnp.max(used, 0, where=own, initial=0) for own in (limit > 0, limit < 0))
+    full = jnp.maximum(jnp.where(limit > 0, *tops), 1 - _NEAR_LIMIT)
+    return jnp.where(limit != 0, full - used <= jnp.clip(loss, 1e-6, _NEAR_LIMIT), loss > 0)
 
 
 def _pins(limit: jax.Array, free: jax.Array, bound: jax.Array, residual: jax.Array) -> jax.Array:

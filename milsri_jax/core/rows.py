@@ -82,59 +82,51 @@ class Rows(NamedTuple):
 
         return lax.fori_loop(0, -(-count // size), step, init)
 
-    def map(self, function: Callable[[jax.Array], jax.Array], sharded: bool = False) -> jax.Array:
-        """`function` of centred chunks, which gives one result per row. `sharded` is as x is."""
+    def map(self, function: Callable[..., Any], shared: Any, sharded: bool = False) -> jax.Array:
+        """`function(centred chunk, shared)`, which gives a result for each row.
 
-        def visit(results: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
-            return lax.dynamic_update_slice_in_dim(results, function(chunk), start, 0)
+        The results are whole on every device, unless they are to be `sharded` as x is.
+        """
 
-        def whole(rows: Rows) -> jax.Array:
-            one = jax.eval_shape(function, self.centre[None])
+        def whole(rows: Rows, shared: Any) -> jax.Array:
+            def visit(results: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
+                return lax.dynamic_update_slice_in_dim(results, function(chunk, shared), start, 0)
+
+            one = jax.eval_shape(function, rows.centre[None], shared)
             return rows.fold_chunks(visit, jnp.zeros((len(rows.x), *one.shape[1:]), one.dtype))
 
-        return self._by_part(whole, "keep" if sharded else 0)
+        return self._by_part(whole, "keep" if sharded else 0, shared)
 
     def accumulate(
-        self, add: Callable[[jax.Array, jax.Array, jax.Array], jax.Array], zero: jax.Array
+        self, add: Callable[..., jax.Array], shape: tuple[int, ...], per_row: jax.Array
     ) -> jax.Array:
-        """Sums over x by `add(total, index, centred rows)`. A row to be ignored has the index N."""
+        """Sums over x by `add(total, centred chunk, its part of per_row)`.
 
-        def local(x: jax.Array, first: Any) -> jax.Array:
+        A row that was counted before comes with zeros for `per_row`.
+        """
+
+        def local(x: jax.Array, first: Any, centre: jax.Array, per_row: jax.Array) -> jax.Array:
             def visit(carry: Any, start: jax.Array, chunk: jax.Array) -> Any:
                 total, done = carry
                 row = start + jnp.arange(len(chunk))
-                index = jnp.where(row < done, len(self.x), first + row)
-                return add(total, index, chunk), start + len(chunk)
+                part = take_or_zero(per_row, jnp.where(row < done, len(per_row), first + row))
+                return add(total, chunk, part), start + len(chunk)
 
-            return self._replace(x=x).fold_chunks(visit, (zero, jnp.zeros((), int)))[0]
+            zeros = jnp.zeros(shape, centre.dtype), jnp.zeros((), int)
+            return unscaled(x, centre).fold_chunks(visit, zeros)[0]
 
-        return by_shard(local, self.x, "sum")
+        return by_shard(local, "sum", self.x, self.centre, per_row)
 
     @jax.jit
     def squared_norms(self) -> jax.Array:  # [R]
-        return self.map(lambda chunk: jnp.sum((chunk * self.scale) ** 2, axis=1))
+        return self.map(lambda chunk, scale: jnp.sum((chunk * scale) ** 2, axis=1), self.scale)
 
     def score(self, w: jax.Array) -> jax.Array:  # [K, D] -> [R, K]
         return self.score_groups(w[None], jnp.ones(1, bool))[0]
 
     def score_groups(self, w: jax.Array, wanted: jax.Array) -> jax.Array:
         """[G, K, D] -> [G, R, K] in one pass over x. Groups that are not `wanted` cost nothing."""
-        groups, lanes, _ = w.shape
-        w = w * self.scale
-        order, count = compact(wanted) if groups > 1 else (jnp.zeros(1, int), 1)
-
-        def visit(scores: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
-            def one_group(i: jax.Array, scores: jax.Array) -> jax.Array:
-                group = order[i].astype(start.dtype)
-                part = matmul(chunk, w[group].T)[None]
-                return lax.dynamic_update_slice(scores, part, (group, start, 0 * start))
-
-            return lax.fori_loop(0, count, one_group, scores)
-
-        def whole(rows: Rows) -> jax.Array:
-            return rows.fold_chunks(visit, jnp.zeros((groups, len(rows.x), lanes), w.dtype))
-
-        return self._by_part(whole, 1)
+        return self._by_part(_score_groups, 1, w * self.scale, wanted)
 
     def combine(self, coefficients: jax.Array) -> jax.Array:  # [R, K] -> [K, D]
         """Sums of rows, reading only those with a coefficient."""
@@ -145,19 +137,36 @@ class Rows(NamedTuple):
         zero = jnp.zeros((coefficients.shape[1], self.x.shape[1]), self.centre.dtype)
         return self.fold_marked(visit, zero, jnp.any(coefficients != 0, axis=1)) * self.scale
 
-    def _by_part(self, function: Callable[["Rows"], jax.Array], join: Any) -> jax.Array:
-        def on(x: jax.Array, _: Any = 0) -> jax.Array:
-            return function(Rows(x, self.centre, self.scale))
+    def _by_part(self, function: Callable[..., jax.Array], join: Any, *shared: Any) -> jax.Array:
+        def on(x: jax.Array, _: Any, centre: jax.Array, *shared: Any) -> jax.Array:
+            return function(unscaled(x, centre), *shared)
 
-        head = by_shard(on, self.x, join)
-        return head if self.tail is None else jnp.concatenate([head, on(self.tail)], join)
+        head = by_shard(on, join, self.x, self.centre, *shared)
+        if self.tail is None:
+            return head
+        return jnp.concatenate([head, on(self.tail, 0, self.centre, *shared)], join)
+
+
+def _score_groups(rows: Rows, w: jax.Array, wanted: jax.Array) -> jax.Array:
+    groups, lanes, _ = w.shape
+    order, count = compact(wanted) if groups > 1 else (jnp.zeros(1, int), 1)
+
+    def visit(scores: jax.Array, start: jax.Array, chunk: jax.Array) -> jax.Array:
+        def one_group(i: jax.Array, scores: jax.Array) -> jax.Array:
+            group = order[i].astype(start.dtype)
+            part = matmul(chunk, w[group].T)[None]
+            return lax.dynamic_update_slice(scores, part, (group, start, 0 * start))
+
+        return lax.fori_loop(0, count, one_group, scores)
+
+    return rows.fold_chunks(visit, jnp.zeros((groups, len(rows.x), lanes), w.dtype))
 
 
 def _gather(x: jax.Array, index: jax.Array) -> jax.Array:
     """The rows at `index`. One that is out of range gives any finite row."""
     if not is_sharded(x):
         return x.at[index].get(mode="clip", wrap_negative_indices=False)
-    return by_shard(lambda own, first: take_or_zero(own, index - first), x, "sum")
+    return by_shard(lambda own, first, index: take_or_zero(own, index - first), "sum", x, index)
 
 
 @jax.jit

@@ -92,9 +92,7 @@ def additive(kernel: str, order: int = _ADDITIVE_ORDER, step: float | None = Non
 
 @jax.jit
 def _apply(feature_map: FeatureMap, x: jax.Array) -> jax.Array:
-    arrays = feature_map.arrays
-
-    def features(chunk: jax.Array) -> jax.Array:
+    def features(chunk: jax.Array, arrays: dict[str, jax.Array]) -> jax.Array:
         if feature_map.kernel in ADDITIVE:
             value = chunk[..., None]
             angle = arrays["frequencies"] * jnp.log(jnp.where(value > 0, value, 1))
@@ -109,7 +107,8 @@ def _apply(feature_map: FeatureMap, x: jax.Array) -> jax.Array:
         similarity = jnp.exp(jnp.minimum(2 * matmul(chunk, points.T) - norms, 0))
         return matmul(similarity, arrays["whitening"])
 
-    return unscaled(x, arrays.get("centre")).map(features, sharded=True)
+    rows = unscaled(x, feature_map.arrays.get("centre"))
+    return rows.map(features, feature_map.arrays, sharded=True)
 
 
 def gram_factor(rows: Rows) -> jax.Array:

@@ -65,10 +65,10 @@ def solve(
     live: jax.Array,
     tol: jax.Array,
 ) -> tuple[Solution, jax.Array]:
-    def on_device(problem: Problem, start: Solution, live: jax.Array) -> Solution:
+    def on_device(space: Space, tol: Any, problem: Problem, start: Solution, live: Any) -> Solution:
         return _by_lane(stage(space, _by_row(problem), _by_lane(start), live, tol))
 
-    solved = devices.divide(on_device, mesh, problem, start, live)
+    solved = devices.divide(on_device, mesh, (space, tol), (problem, start, live))
     return solved, solved.gap
 
 
@@ -84,22 +84,32 @@ def advance(
 ) -> tuple[Pending, Summary]:
     """The rule's step on each live lane's solution."""
 
-    def one(lane: Lane, last: Pending, solved: Solution) -> tuple[Pending, Summary]:
-        new = loop.next_round(rule, bags, lane, last.state, last.problem, solved, tol)
-        signs = lane.labels[bags.bag_of_row]
-        trusted = loop.trusted_shots(rule, bags, lane.labels, new.problem)
-        selected = jnp.stack([jnp.sum(trusted & (signs == sign)) for sign in (1, -1)])
-        scores = jnp.where(bags.valid, solved.scores[: len(signs)], -jnp.inf)
-        pooled = pool(bags, jnp.tile(scores[:, None], len(tops)), tops).T if tops else None
-        outcome = new.objective, selected, pooled, new.stop_reason, _fingerprint(new.problem)
-        return Pending(new.state, new.problem), Summary(solved.w, solved.b, *outcome)
-
-    def on_device(batch: Any, live: jax.Array) -> tuple[Pending, Summary]:
+    def on_device(bags: Bags, tol: Any, batch: Any, live: Any) -> tuple[Pending, Summary]:
+        one = functools.partial(_advance_one, rule, tops, bags, tol)
         if tuning().batched_rules:
             return jax.vmap(one)(*batch)
         return solver.for_groups(live, one, None, *batch)
 
-    return devices.divide(on_device, mesh, batch, live)
+    return devices.divide(on_device, mesh, (bags, tol), (batch, live))
+
+
+def _advance_one(
+    rule: Rule,
+    tops: tuple[int, ...],
+    bags: Bags,
+    tol: jax.Array,
+    lane: Lane,
+    last: Pending,
+    solved: Solution,
+) -> tuple[Pending, Summary]:
+    new = loop.next_round(rule, bags, lane, last.state, last.problem, solved, tol)
+    signs = lane.labels[bags.bag_of_row]
+    trusted = loop.trusted_shots(rule, bags, lane.labels, new.problem)
+    selected = jnp.stack([jnp.sum(trusted & (signs == sign)) for sign in (1, -1)])
+    scores = jnp.where(bags.valid, solved.scores[: len(signs)], -jnp.inf)
+    pooled = pool(bags, jnp.tile(scores[:, None], len(tops)), tops).T if tops else None
+    outcome = new.objective, selected, pooled, new.stop_reason, _fingerprint(new.problem)
+    return Pending(new.state, new.problem), Summary(solved.w, solved.b, *outcome)
 
 
 def _by_row(problem: Problem) -> Problem:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core.rows import Rows, matmul, sample_mean, take_or_zero, unscaled
+from milsri_jax.core.rows import Rows, matmul, sample_mean, unscaled
 
 
 def moments(x: jax.Array, members: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -21,11 +21,10 @@ def moments(x: jax.Array, members: Any) -> tuple[np.ndarray, np.ndarray]:
 
 @jax.jit
 def _raw_moments(rows: Rows, shares: jax.Array) -> jax.Array:
-    def add(sums: jax.Array, index: jax.Array, chunk: jax.Array) -> jax.Array:
-        part = take_or_zero(shares.T, index).T
-        return sums + jnp.stack([matmul(part, chunk), matmul(part, chunk**2)])
+    def add(sums: jax.Array, chunk: jax.Array, part: jax.Array) -> jax.Array:
+        return sums + jnp.stack([matmul(part.T, chunk), matmul(part.T, chunk**2)])
 
-    return rows.accumulate(add, jnp.zeros((2, len(shares), len(rows.centre)), shares.dtype))
+    return rows.accumulate(add, (2, len(shares), len(rows.centre)), shares.T)
 
 
 def multipliers(scaling: str, variance: np.ndarray) -> np.ndarray:

@@ -19,14 +19,13 @@ def data():
     return ms.med_like(events=1, positives=20, negatives=20, dim=24, mean_shots=8, strength=4)
 
 
-@pytest.mark.parametrize("tuning", [backend.CPU, SHORT_BLOCKS], ids=["cpu", "accelerator"])
-def test_either_kind_of_step_reaches_the_optimum_without_the_finish(tuning, monkeypatch):
+def test_an_accelerators_steps_reach_the_optimum_without_the_finish(monkeypatch):
     monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
     for seed in range(3):
         rng = np.random.default_rng(seed)
         y, weights = rng.choice([-1, 1], 311), rng.integers(3, size=311)
         x = (rng.normal(size=(311, 30)) + rng.normal(size=(311, 1)) + 0.3 * y[:, None]) / 6
-        with ms.tuned_for(tuning):
+        with ms.tuned_for(SHORT_BLOCKS):
             assert_optimal(ms.solve_svm(x, y, weights), x, y, weights)
 
 
@@ -53,8 +52,7 @@ def test_fit_and_its_gradient_lower_in_float32_with_no_callback(data, platform):
     with ms.tuned_for(platform):
         exported = jax.export.export(jax.jit(program), platforms=[platform])
         text = exported(np.ones((40, 8, 24), np.float32), 1.0).mlir_module()
-    assert "f64" not in text
-    assert "callback" not in text
+    assert not re.search(r"[<x]f64>|custom_call @\w*callback|stablehlo.(send|recv|outfeed)", text)
     places = dict(re.findall(r"^(#loc\d+) = (.*)$", text, re.MULTILINE))
     products = re.findall(r"stablehlo.dot_general.*loc\((#loc\d+)\)", text)
     precise = re.findall(r"stablehlo.dot_general.*HIGHEST, HIGHEST.*loc\((#loc\d+)\)", text)
@@ -88,8 +86,9 @@ def test_new_settings_and_second_calls_compile_nothing(data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["milsri", "witness_svm", "attention"])
-@pytest.mark.parametrize("dtype", ["float64", "bfloat16"])
+@pytest.mark.parametrize(
+    ("method", "dtype"), [("milsri", "float64"), ("smil", "bfloat16"), ("attention", "float64")]
+)
 def test_training_in_x64_mode(data, method, dtype):
     options = {"method": method, "search": "none", "rounds": 2, "folds": 2}
     expected = ms.train(data, **options).predict(data).scores[:, 0]

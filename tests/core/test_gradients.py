@@ -21,7 +21,7 @@ def problem(seed):
 
 
 def probe(model):
-    return jnp.append(model.w, model.b) @ PROBE
+    return jnp.append(model.w, model.b) @ PROBE.copy()  # JAX would remember it as float32
 
 
 def libsvm(x, weights, C):
