@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TESTS ?= -m "not slow"
 
-.PHONY: demo test lint bench accuracy
+.PHONY: demo test lint bench accuracy notebook
 
 demo: $(VENV)/installed
 	$(BIN)/milsri demo --out out/demo
@@ -23,6 +23,12 @@ bench: $(VENV)/installed-bench
 
 accuracy: $(VENV)/installed
 	$(BIN)/python -m experiments.accuracy
+
+# The notebook installs the package itself, among the versions of Colab's TPU runtime (Python 3.13).
+notebook:
+	$(PYTHON) -m venv --clear .venv-colab
+	.venv-colab/bin/pip install --quiet jax==0.11.2 jaxlib==0.11.2 flax==0.11.2 ipykernel nbclient pytest
+	.venv-colab/bin/pytest tests/experiments/test_notebook.py
 
 $(VENV)/installed: setup.cfg requirements.txt
 	$(PYTHON) -m venv $(VENV)

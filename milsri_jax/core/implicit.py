@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from milsri_jax.core.devices import by_shard
 from milsri_jax.core.dual import Problem, Solution
 from milsri_jax.core.rows import Rows, matmul, unscaled
 
@@ -66,11 +67,15 @@ def _backward(args: Any, cotangent: Optimum) -> Any:
     d_limit = rows.score(v) - jnp.sum(mean * v, 1) + cotangent.objective * residual
     d_problem = Problem(jnp.where(bound, d_limit, 0), on_margin)
     left, right = jnp.hstack([beta, -on_margin]), jnp.vstack([v, solution.w])
-    d_x = matmul(left[: len(x)], right).astype(x.dtype)
+    d_x = by_shard(_own_rows_of_product, "keep", x, left, right)
     return d_x, None if tail is None else matmul(left[len(x) :], right), d_problem, None
 
 
 _attach.defvjp(_forward, _backward)
+
+
+def _own_rows_of_product(x: jax.Array, first: Any, left: jax.Array, right: jax.Array) -> jax.Array:
+    return matmul(lax.dynamic_slice_in_dim(left, first, len(x)), right).astype(x.dtype)
 
 
 def _at_limit(limit: jax.Array, beta: jax.Array, loss: jax.Array) -> jax.Array:
