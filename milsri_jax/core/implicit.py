@@ -82,8 +82,8 @@ def _at_limit(limit: jax.Array, beta: jax.Array, loss: jax.Array) -> jax.Array:
     """The rows whose beta follows their limit. Where that is 0, it is those with a loss."""
     used = jnp.where(limit != 0, beta / limit, 0)
     # Making beta feasible shrank one class a little, all its rows alike.
-    tops = (jnp.max(used, 0, where=own, initial=0) for own in (limit > 0, limit < 0))
-    full = jnp.maximum(jnp.where(limit > 0, *tops), 1 - _NEAR_LIMIT)
+    tops = [jnp.max(used, 0, where=own, initial=1 - _NEAR_LIMIT) for own in (limit > 0, limit < 0)]
+    full = jnp.where(limit > 0, tops[0], tops[1])
     return jnp.where(limit != 0, full - used <= jnp.clip(loss, 1e-6, _NEAR_LIMIT), loss > 0)
 
 

@@ -34,8 +34,8 @@ class Rows(NamedTuple):
     """The matrix (x - centre) * scale, followed by the same for `tail`."""
 
     x: jax.Array  # [N, D], in any floating type; it may be sharded
-    centre: jax.Array  # [D]
-    scale: jax.Array  # [D]
+    centre: Any  # [D], in the type to compute in
+    scale: Any  # [D]
     tail: jax.Array | None = None  # [R - N, D]: further rows, without a copy of x
 
     @property
@@ -186,7 +186,7 @@ def sample_mean(x: jax.Array, used: jax.Array) -> jax.Array:
 
 def unscaled(x: jax.Array, centre: Any = None) -> Rows:
     ones = np.ones(x.shape[1], compute_dtype(x))
-    return Rows(x, 0 * ones if centre is None else centre, ones)  # type: ignore[arg-type]
+    return Rows(x, 0 * ones if centre is None else centre, ones)
 
 
 def compact(marked: jax.Array, spare: int = 0) -> tuple[jax.Array, jax.Array]:

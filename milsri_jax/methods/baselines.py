@@ -49,7 +49,7 @@ def _relabel(bags: Bags, labels: jax.Array, _: Values, __: Any, scores: jax.Arra
 
 def _one_witness(bags: Bags, labels: jax.Array, _: Values, __: Any, scores: jax.Array) -> Proposal:
     """Andrews et al.'s MI-SVM: each positive video's best shot against all negative shots."""
-    _, signs, used, *_ = every_shot(bags, labels)
+    signs, used = every_shot(bags, labels)[1:3]
     shots = used & ((signs < 0) | _witnesses(bags, scores[: len(signs)]))
     return Proposal(None, jnp.append(signs, labels), jnp.pad(shots, (0, len(bags))))
 

@@ -143,7 +143,7 @@ def refit(
             own = counts[step.lane]
             own.append(own[0] if rule.trains_on == TrainsOn.MEANS else step.summary.selected)
             w, b = step.summary.w * rows.scale, float(step.summary.b)
-            models[events[step.lane]] = Model(feature_map, rows.centre, w, b, np.array(own))  # type: ignore[arg-type]
+            models[events[step.lane]] = Model(feature_map, rows.centre, w, b, np.array(own))
     return [models[event] for event in range(len(signs))]
 
 
@@ -197,7 +197,7 @@ def _steps(
     *more: Any,
 ) -> Iterator[Step]:
     bags, rows = arrange(rule, bags, rows)
-    space = Space(rows, rows.squared_norms(), np.zeros_like(rows.centre))  # type: ignore[arg-type]
+    space = Space(rows, rows.squared_norms(), np.zeros_like(rows.centre))
     for step in drive(rule, bags, space, lanes, events, limits, tol, *more):
         checks.converged(step.gap, max(tol, checks.USABLE_GAP))
         yield step

@@ -44,7 +44,7 @@ def refit(
 ) -> list[Model]:
     """One model per event: its own output of the network."""
     networks = {e: n for run in _runs(bags, signs, chosen, seed, folders) for e, n in run.items()}
-    used = np.asarray(bags.valid) & signs.any(0)[np.asarray(bags.bag_of_row)]
+    used = np.asarray(bags.valid) & signs[:, np.asarray(bags.bag_of_row)].any(0)
     distinct = {id(network): network for network in networks.values()}
     centres = {key: network.of_bags(bags)[used].mean(0) for key, network in distinct.items()}
     models = []
@@ -64,7 +64,9 @@ def _runs(
     for i, settings in enumerate(wanted):
         runs.setdefault(dataclasses.replace(settings, rounds=None), []).append(i)
     for settings, members in runs.items():
-        (view,) = views(bags, Recipe("linear", settings.scaling, 1), signs.any(0)[None], seed)
+        (view,) = views(
+            bags, Recipe("linear", settings.scaling, 1), np.atleast_2d(signs.any(0)), seed
+        )
         epochs = sorted({_epochs(wanted[i]) for i in members})
         folder = folders(signs.tobytes(), settings, epochs)
         networks = train_network(bags, view.rows, signs, settings, epochs, seed, folder)

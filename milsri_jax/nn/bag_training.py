@@ -59,7 +59,8 @@ def train_network(
     if settings.scaling != "none":  # the initial weights expect a variance of 1 in each feature
         rows = rows._replace(scale=rows.scale * bags.dim**0.5)
     balance = np.sqrt(np.maximum((signs < 0).sum(1), 1) / np.maximum((signs > 0).sum(1), 1))
-    state, kept, done = _initial(module, bags.dim, seed), {}, 0
+    kept: dict[int, Any] = {}
+    state, done = _initial(module, bags.dim, seed), 0
     if folder:
         with contextlib.suppress(ValueError, FileNotFoundError):  # there is none, or it is damaged
             state, kept, done = _restore(folder, state)

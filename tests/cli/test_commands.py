@@ -182,3 +182,21 @@ def test_the_demo_finds_its_events_and_replaces_its_earlier_files(tmp_path):
     assert report["generated"]
     assert report["auc"] > 0.8
     assert len(pd.read_csv(report["out"])) == 2 * 480
+
+
+@pytest.mark.slow
+def test_predict_averages_models_that_have_their_own_features(frame, table, trained, tmp_path):
+    other, models = tmp_path / "other.csv", [trained["model"], tmp_path / "topk"]
+    frame.drop(columns=[0, 1]).to_csv(other, header=False, index=False)
+    quick = "--method", "topk", "--search", "none", "--k", 2
+    assert " k " in milsri("train", "--data", other, "--out", models[1], *quick).out
+    pairs = [("--model", m, "--data", d) for m, d in zip(models, (table, other), strict=True)]
+
+    def scores(*flags):
+        result_of("predict", *flags, "--out", tmp_path / "r.csv", "--segments", tmp_path / "s.csv")
+        return pd.read_csv(tmp_path / "r.csv", index_col=["video", "event"])["score"].sort_index()
+
+    mean = (scores(*pairs[0]) + scores(*pairs[1])) / 2
+    np.testing.assert_allclose(scores(*pairs[0], *pairs[1]), mean, atol=1e-5)
+    uneven = milsri("predict", *pairs[0], "--data", other, "--out", tmp_path / "r.csv")
+    assert_refused(uneven, "one for each --model")

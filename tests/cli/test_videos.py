@@ -243,3 +243,11 @@ def test_the_default_network_from_real_clips_to_a_ranking(shared_data, tmp_path,
     ranked = pd.read_csv(tmp_path / "r.csv")
     assert (len(ranked), ms.Detector.load(model).dim) == (40, 384)
     assert ranked.video[:20].str.startswith("fight/").sum() > 15  # of those it was trained on
+
+
+@pytest.mark.slow
+def test_the_lstm_gets_a_frame_a_second(videos, tmp_path):
+    small = "--method", "lstm", "--hidden", 4, "--rounds", 1
+    result_of("train", "--data", videos, "--out", tmp_path, *small, *QUICK)
+    assert '"fixed"' in (text := json.dumps(ms.Detector.load(tmp_path).extraction))
+    assert '"max_seconds": 1.0' in text

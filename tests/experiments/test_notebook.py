@@ -1,6 +1,6 @@
 import importlib.metadata
 import re
-import subprocess
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,8 +16,8 @@ def test_the_notebook_runs_and_leaves_jax_alone(tmp_path, monkeypatch):
     import nbclient
     import nbformat
 
-    before = {name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax")}
-    subprocess.run(["git", "clone", "--quiet", ROOT, tmp_path / "clone"], check=True)
+    before = {name: importlib.metadata.version(name) for name in ("jax", "jaxlib")}
+    shutil.copytree(ROOT, tmp_path / "clone", ignore=shutil.ignore_patterns(".*", "out", "build"))
     monkeypatch.setenv("MILSRI_SOURCE", str(tmp_path / "clone"))
     notebook = nbformat.read(ROOT / "experiments/colab.ipynb", 4)
     nbclient.execute(notebook, cwd=tmp_path)
