@@ -6,14 +6,17 @@ import warnings
 from typing import Any
 
 import numpy as np
+from absl import flags
 
 Model = tuple[np.ndarray, float]
 
 _MODULES = {"Snap ML": "snapml", "ReHLine": "rehline", "LinearSVC": "sklearn"}
+_PEERS = flags.DEFINE_list("peers", list(_MODULES), "Which peers to time, where installed.")
+flags.register_validator("peers", set(_MODULES).issuperset, f"choose among {', '.join(_MODULES)}")
 
 
 def installed() -> list[str]:
-    return [name for name, module in _MODULES.items() if importlib.util.find_spec(module)]
+    return [name for name in _PEERS.value if importlib.util.find_spec(_MODULES[name])]
 
 
 def solve(peer: str, x: np.ndarray, y: np.ndarray) -> Model:

@@ -32,12 +32,13 @@ def _solves(data: ms.Dataset, theirs: dict[str, tuple[float, peers.Model]]) -> l
         return {"solver": name, "seconds": seconds, "objective": peers.objective(x, y, *model)}
 
     def ours(tol: float) -> Row:
-        seconds, svm = timed(lambda: ms.solve_svm(x, y, tol=tol))
+        job = functools.partial(ms.solve_svm, data.bags.features, y, tol=tol)
+        seconds, svm = timed(job)
         if seconds < 10:
-            seconds, svm = typical(lambda: ms.solve_svm(x, y, tol=tol))
+            seconds, svm = typical(job)
         return row(f"milsri_jax, tol {tol:g}", seconds, (svm.w, svm.b))
 
-    ms.solve_svm(x, y, tol=1)  # compiles
+    ms.solve_svm(data.bags.features, y, tol=1)  # compiles
     others = [row(name, *result) for name, result in theirs.items()]
     best_peer = min(other["objective"] for other in others)
     own = [ours(1e-3)]

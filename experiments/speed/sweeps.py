@@ -1,5 +1,6 @@
 """Many fits at once, and scoring for many events."""
 
+import functools
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,8 +20,8 @@ _FOLDS = 5
 
 
 def grid(work: Workload) -> list[Row]:
-    """The paper's 64 pairs for one event. Our time includes compilation."""
-    (ours, fits), peak = in_fresh_process(_sweep, work.saved(work.one_event))
+    """The paper's 64 pairs for one event. Our time includes compilation, but for `again`."""
+    (ours, again, fits), peak = in_fresh_process(_sweep, work.saved(work.one_event))
     loop = peer_loop(work.fastest_peer, work.one_event)
     theirs, models = timed(lambda: [loop.fit(**pair) for pair in _PAIRS])
     runs = [
@@ -38,12 +39,14 @@ def grid(work: Workload) -> list[Row]:
             "peak GB": peak,
         }
         for name, seconds, solves, models, peak in runs
-    ]
+    ] + [{"grid": "milsri_jax again, compiled", "seconds": again, "ratio": again / ours}]
 
 
-def _sweep(path: Path) -> tuple[float, ms.Sweep]:
+def _sweep(path: Path) -> tuple[float, float, ms.Sweep]:
     data = ms.load(path)
-    return timed(lambda: ms.sweep(data.bags, data.labels[:, 0], _PAIRS))
+    job = functools.partial(ms.sweep, data.bags, data.labels[:, 0], _PAIRS)
+    first, fits = timed(job)
+    return first, typical(job, 3)[0], fits
 
 
 def paper(work: Workload) -> list[Row]:

@@ -9,7 +9,9 @@ from sklearn.svm import SVC
 import milsri_jax as ms
 from experiments.public_sets import load_set
 from experiments.speed import peers
+from experiments.speed.baselines import PeerLoops
 from experiments.speed.workload import peer_loop
+from milsri_jax.methods.baselines import RULES
 
 
 def run(script, *flags):
@@ -23,11 +25,12 @@ def test_the_bird_songs_have_their_published_counts(shared_data):
     assert birds.labels[np.asarray(birds.bags.bag_of_row)][birds.shot_labels == 1].all()
 
 
-def test_the_peers_loop_runs_the_same_algorithm_and_repeats_no_solve(monkeypatch):
-    def exact(_, x, y):
-        svm = SVC(kernel="linear", tol=1e-6).fit(x, y)
-        return svm.coef_[0], svm.intercept_[0]
+def exact(_, x, y):
+    svm = SVC(kernel="linear", tol=1e-6).fit(x, y)
+    return svm.coef_[0], svm.intercept_[0]
 
+
+def test_the_peers_loop_runs_the_same_algorithm_and_repeats_no_solve(monkeypatch):
     monkeypatch.setattr(peers, "solve", exact)
     data = ms.med_like(events=1, positives=15, negatives=30, dim=16, mean_shots=6, strength=4)
     loop = peer_loop("LIBSVM", data)
@@ -38,8 +41,20 @@ def test_the_peers_loop_runs_the_same_algorithm_and_repeats_no_solve(monkeypatch
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("method", [name for name in RULES if name != "smil"])
+def test_the_peers_baselines_are_the_same_methods(monkeypatch, method):
+    monkeypatch.setattr(peers, "solve", exact)
+    data = ms.med_like(events=1, positives=20, negatives=20, dim=16, mean_shots=6, strength=8)
+    (w, _), ours = (
+        PeerLoops("LIBSVM", data).run(method, 2)[-1],
+        ms.fit_rule(method, data.bags, data.labels[:, 0], max_rounds=2, tol=1e-5),
+    )
+    np.testing.assert_allclose(w, ours.w, atol=0.05)
+
+
+@pytest.mark.slow
 def test_the_speed_script_writes_its_tables(tmp_path):
-    jobs = "solve,solve_raw,fit,first_call,long_video,grid,paper,score,precision"
+    jobs = "solve,solve_raw,fit,first_call,long_video,grid,paper,score,precision,baselines,gradient"
     run("speed", f"--jobs={jobs}", "--scale=0.03", f"--out={tmp_path}")
     assert {file.stem for file in tmp_path.glob("*.csv")} == set(jobs.split(","))
     ours, *others = pd.read_csv(tmp_path / "solve.csv")["objective"]
