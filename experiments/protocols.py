@@ -6,6 +6,7 @@ import numpy as np
 from absl import app, flags
 
 import milsri_jax as ms
+from experiments.records import SEED
 from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.methods.settings import candidates
 from milsri_jax.metrics.ranking import average_precision
@@ -17,7 +18,6 @@ _TEST_LABELS = flags.DEFINE_string("test_labels", None, "The same for the test v
 _SEARCH = flags.DEFINE_string("search", "paper", "As in `milsri train`.")
 _FOLDS = flags.DEFINE_integer("folds", 5, "Folds of the search.")
 _HIDDEN = flags.DEFINE_integer("hidden", None, "In place of the networks' own width.")
-_SEED = flags.DEFINE_integer("seed", 0, "For the examples, the folds and the generated videos.")
 _GENERATED = [
     flags.DEFINE_integer("events", 5, "Generated data: events."),
     flags.DEFINE_integer("positives", 100, "Generated data: videos of each event."),
@@ -37,7 +37,7 @@ def train_and_test(features: int = 1) -> list[tuple[ms.Dataset, ms.Dataset]]:
     """A pair for each kind of feature. Generated kinds are different columns of the same shots."""
     if not TRAIN.value and not _TEST.value:
         sizes: Any = {flag.name: flag.value for flag in _GENERATED}
-        pair = [ms.med_like(part, world=_SEED.value, mean_shots=10, **sizes) for part in (0, 1)]
+        pair = [ms.med_like(part, world=SEED.value, mean_shots=10, **sizes) for part in (0, 1)]
         return [tuple(_part(data, i, features) for data in pair) for i in range(features)]
     if not len(TRAIN.value) == len(_TEST.value) == features:
         raise app.UsageError(f"--train and --test each need {features} path(s).")
@@ -61,7 +61,7 @@ def under(protocol: str, data: ms.Dataset) -> ms.Dataset:
     background = ~data.labels.any(1)
     if not background.any():
         raise app.UsageError(f"{protocol} needs videos that show no event. Use the CCV protocol.")
-    use, rng = background[:, None] & data.use, np.random.default_rng(_SEED.value)
+    use, rng = background[:, None] & data.use, np.random.default_rng(SEED.value)
     by_id = np.argsort(data.ids)  # so that every kind of feature gets the same examples
     for event in np.argsort(data.events):
         positives = by_id[data.signs[event, by_id] > 0]
@@ -74,7 +74,7 @@ def train(data: ms.Dataset, method: str, **settings: Any) -> ms.Detector:
         settings["hidden"] = _HIDDEN.value
     nothing_to_choose = len(candidates(_SEARCH.value, method, 0, settings)) == 1
     folds = 2 if nothing_to_choose else _FOLDS.value  # they then set only the probabilities
-    options = {"search": _SEARCH.value, "folds": folds, "seed": _SEED.value, "progress": True}
+    options = {"search": _SEARCH.value, "folds": folds, "seed": SEED.value, "progress": True}
     return ms.train(data, method=method, **options, **settings)
 
 

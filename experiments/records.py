@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from milsri_jax.data.files import write_csv
 
 OUT = flags.DEFINE_string("out", "out/experiments", "A folder for the tables.")
+SEED = flags.DEFINE_integer("seed", 0, "For generated data, samples and folds.")
 
 Row = dict[str, Any]
 

@@ -8,12 +8,11 @@ from absl import app, flags, logging
 from matplotlib.figure import Figure
 
 import milsri_jax as ms
-from experiments.records import record
+from experiments.records import SEED, record
 from milsri_jax.methods.catalogue import METHODS
 
 _BAGS = flags.DEFINE_integer("bags", 2000, "Training bags; the test has half as many.")
 _DRAWS = flags.DEFINE_integer("draws", 10, "Data sets to average over.")
-_SEED = flags.DEFINE_integer("seed", 0, "For the points.")
 
 _POINTS = 11
 _LAMS = 10.0 ** np.arange(-4, 2)
@@ -68,7 +67,7 @@ def figure(table: pd.DataFrame, x: np.ndarray, labels: np.ndarray, fits: Any) ->
 
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.ERROR)
-    rng, runs = np.random.default_rng(_SEED.value), []
+    rng, runs = np.random.default_rng(SEED.value), []
     for _draw in range(_DRAWS.value):
         x, labels, test = draw(rng, _BAGS.value)
         fits = fit_all(x, labels)

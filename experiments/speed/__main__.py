@@ -6,7 +6,7 @@ from pathlib import Path
 from absl import app, flags, logging
 
 from experiments.public_sets import DATA
-from experiments.records import OUT, record
+from experiments.records import OUT, SEED, record
 from experiments.speed import baselines, gradients, large, single, sweeps
 from experiments.speed.workload import Workload
 
@@ -20,7 +20,7 @@ _ALL = {
 }
 _JOBS = flags.DEFINE_list("jobs", list(_ALL), "Which benchmarks to run.")
 _SCALE = flags.DEFINE_float("scale", 1.0, "Multiplies the number of videos, and their width.")
-_SEED = flags.DEFINE_integer("seed", 1, "For the generated videos. The solver was tuned on 0.")
+flags.set_default(SEED, 1)  # the solver was tuned on 0
 flags.register_validator("jobs", set(_ALL).issuperset, f"choose among {', '.join(_ALL)}")
 
 
@@ -29,7 +29,7 @@ def main(_: list[str]) -> None:
     out = Path(OUT.value)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out) as scratch:
-        work = Workload(_SCALE.value, _SEED.value, Path(scratch), Path(DATA.value))
+        work = Workload(_SCALE.value, SEED.value, Path(scratch), Path(DATA.value))
         for name in _JOBS.value:
             record(name, _ALL[name](work))
 

@@ -152,6 +152,8 @@ def _write_checkpoint(path: Path, arrays: Mapping[str, np.ndarray]) -> list[str]
 
     with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
         checkpointer.save(path, dict(arrays))
+    for marker in path.glob("commit_success.txt"):  # it would tell others where it was written
+        marker.write_bytes(b"")
     written = sorted(filter(Path.is_file, path.rglob("*")))
     for file in written:
         flush(file)

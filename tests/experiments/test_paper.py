@@ -36,7 +36,7 @@ def test_mil_sri_finds_the_synthetic_boundary_and_sparse_mil_less_so():
 
 
 def test_the_protocols_keep_their_examples_and_the_background(monkeypatch):
-    monkeypatch.setattr(protocols, "_SEED", type("Flag", (), {"value": 0}))
+    monkeypatch.setattr(protocols, "SEED", type("Flag", (), {"value": 0}))
     data = ms.med_like(events=2, positives=15, negatives=7, dim=4).replace(use=None)
     for protocol, positives, negatives in (("10Ex", 10, 7), ("100Ex", 15, 7), ("CCV", 15, 22)):
         signs = protocols.under(protocol, data).signs

@@ -1,5 +1,7 @@
 """Every method goes through the same search, storage and report."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -26,6 +28,8 @@ def test_a_method_is_tuned_saved_and_reported(data, method, tmp_path):
     trained, new = ms.train(data, method=method, folds=2, **options), ms.med_like(1, **SHAPE)
     assert ms.evaluate(trained, new)["auc"] > 0.8
     trained.save(tmp_path / "model")
+    saved = filter(Path.is_file, (tmp_path / "model").rglob("*"))
+    assert not any(bytes(tmp_path) in file.read_bytes() for file in saved)
     loaded = ms.Detector.load(tmp_path / "model")
     assert (loaded.method, loaded.settings) == (method, trained.settings)
     np.testing.assert_array_equal(loaded.predict(new).log_odds, trained.predict(new).log_odds)

@@ -1,7 +1,7 @@
 """Every release must read what the first one wrote. Never write these fixtures again.
 
 `videos_v1` is generated, and `store_v1` is its store under `TOY`. `model_v1` was trained on
-the videos of `write_classes`.
+the videos of `write_classes`, and `attention_v1` and `lstm_v1` on generated features.
 """
 
 import io
@@ -65,3 +65,16 @@ def test_a_model_of_version_1_gives_the_scores_that_it_gave():
 def test_a_store_is_read_without_the_video_extra():
     command = [sys.executable, "-c", WITHOUT_THE_VIDEO_EXTRA, FIXTURES / "store_v1"]
     assert subprocess.check_output(command, text=True) == "b'JFIF'\n"
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("attention", [0.0225, -1.1266, -0.5784, -1.2665, -1.1305, -1.202]),
+        ("lstm", [-0.671, -0.6495, -0.6719, -0.6798, -0.6801, -0.729]),
+    ],
+)
+def test_a_network_of_version_1_gives_the_scores_it_gave(method, expected):
+    detector = ms.Detector.load(FIXTURES / f"{method}_v1")
+    found = detector.predict(ms.Bags.from_list([np.arange(12.0).reshape(3, 4) / 12]))
+    np.testing.assert_allclose(found.shot_scores.ravel(), expected, atol=2e-3)
