@@ -18,7 +18,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed-bench
+# The fastest peer needs Python 3.12: make bench PYTHON=python3.12 VENV=.venv312
+bench: $(VENV)/installed-peers
 	$(BIN)/python -m experiments.speed
 
 accuracy: $(VENV)/installed

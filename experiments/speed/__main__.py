@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks: `python -m experiments.speed`. Needs Linux and the `bench` extra."""
+"""Runs the speed benchmarks: `python -m experiments.speed`. Needs Linux and the `peers` extra."""
 
 import tempfile
 from pathlib import Path

@@ -66,7 +66,7 @@ class Bags:
                     f"{arrays[0].shape[1]}. Extract all videos with the same network."
                 )
         dtype = jnp.result_type(*{storage_dtype(array.dtype) for array in arrays})
-        features = aligned_empty((lengths.sum(), arrays[0].shape[1]), dtype)
+        features = aligned_empty((int(lengths.sum()), arrays[0].shape[1]), dtype)
         with np.errstate(over="ignore"):
             np.concatenate(arrays, out=features, casting="unsafe")
         return cls.from_packed(features, lengths, names=names)

@@ -1,7 +1,7 @@
 """Products with a feature matrix that is centred and scaled as it is read, and never copied."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +10,6 @@ from jax import lax
 
 from milsri_jax.core.backend import tuning
 from milsri_jax.core.devices import by_shard, is_sharded
-
-Carry = TypeVar("Carry")
 
 _CENTRE_SAMPLE = 512
 
@@ -50,7 +48,7 @@ class Rows(NamedTuple):
             rows = jnp.where(beyond[:, None] < 0, rows, _gather(self.tail, beyond))
         return rows - self.centre
 
-    def fold_chunks(
+    def fold_chunks[Carry](
         self, visit: Callable[[Carry, jax.Array, jax.Array], Carry], init: Carry
     ) -> Carry:
         """Calls `visit(carry, first row, centred chunk)` over one device's x; they may overlap."""
@@ -65,7 +63,7 @@ class Rows(NamedTuple):
 
         return lax.fori_loop(0, chunks, step, init)
 
-    def fold_marked(
+    def fold_marked[Carry](
         self,
         visit: Callable[[Carry, jax.Array, jax.Array], Carry],
         init: Carry,

@@ -22,7 +22,7 @@ class ShotKind(enum.IntEnum):
     NOISY = 2  # loss > 1: on the wrong side
 
 
-def kinds_of(losses: jax.Array, lam: Any) -> jax.Array:
+def kinds_of(losses: Any, lam: Any) -> jax.Array:
     """The `ShotKind` of each hinge loss. Noisy wins where lam > 1."""
     doubtful = jnp.where(losses > lam, ShotKind.AMBIGUOUS, ShotKind.RELIABLE)
     return jnp.where(losses > 1, ShotKind.NOISY, doubtful).astype(jnp.int8)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from milsri_jax.core import compiling, descent, newton
+from milsri_jax.core import checks, descent, newton
 from milsri_jax.core.dual import LANE_AXES, Problem, Solution, Space, best_of, certify
 from milsri_jax.core.rows import compact
 
@@ -44,12 +44,17 @@ def run(program: Callable[..., Any], dim: int, tol: Any, *args: Any) -> tuple[An
 
     The finish is a third of the compilation, and wide features seldom need it.
     """
-    if dim >= _WIDE and compiling.outermost((tol, args)):
+    if dim >= _WIDE and _outermost((tol, args)):
         result, gap = program(False, tol, *args)
         gaps = np.asarray(gap)
         if dim > _MAX_NEWTON_DIM or not np.any(np.isfinite(gaps) & (gaps > tol)):
             return result, gap
     return program(True, tol, *args)
+
+
+def _outermost(args: Any) -> bool:
+    """Whether a call with `args` would run now, and not become part of a larger program."""
+    return not checks.traced((args, jax.device_put(0)))
 
 
 def solve(

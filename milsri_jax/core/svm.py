@@ -1,6 +1,5 @@
 """The weighted hinge SVM as a public function."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -8,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from milsri_jax.core import backend, checks, compiling, implicit, solver
+from milsri_jax.core import backend, checks, implicit, solver
 from milsri_jax.core.dual import (
     Problem,
     about_sample,
@@ -103,7 +102,7 @@ def solve_svm(
     return svm
 
 
-@functools.partial(compiling.jit, static_argnums=0)
+@jax.jit(static_argnums=0)
 def _solve(
     with_finish: bool,
     tol: jax.Array,

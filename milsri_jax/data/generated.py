@@ -45,8 +45,8 @@ def med_like(
     rng = np.random.default_rng([world, 1, seed])
     event_of = rng.permutation(np.r_[np.repeat(np.arange(events), positives), [-1] * negatives])
     log_mean = np.log(mean_shots) - _LENGTH_SPREAD**2 / 2
-    lengths = np.rint(rng.lognormal(log_mean, _LENGTH_SPREAD, len(event_of)))
-    lengths = np.clip(lengths, 1, 40 * mean_shots).astype(np.int32)
+    drawn = np.rint(rng.lognormal(log_mean, _LENGTH_SPREAD, len(event_of)))
+    lengths = np.clip(drawn, 1, 40 * mean_shots).astype(np.int32)
 
     features = aligned_empty((int(lengths.sum()), dim))
     shown_event = np.full(len(features), -1)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from milsri_jax.core import backend, checks, compiling, solver
+from milsri_jax.core import backend, checks, solver
 from milsri_jax.core.bags import Bags, check_bags
 from milsri_jax.core.loop import History, Lane, Rule, StopReason, TrainsOn, alternate, trusted_shots
 from milsri_jax.core.rows import compute_dtype
@@ -125,7 +125,7 @@ def fit_lanes(
     return result
 
 
-@functools.partial(compiling.jit, static_argnums=(0, 2, 3, 4))
+@jax.jit(static_argnums=(0, 2, 3, 4))
 def _fit(
     with_finish: bool,
     tol: jax.Array,

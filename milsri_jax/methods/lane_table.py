@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import Mesh
 
-from milsri_jax.core import compiling, devices, loop, solver
+from milsri_jax.core import devices, loop, solver
 from milsri_jax.core.backend import tuning
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.dual import Problem, Solution, Space
@@ -46,7 +46,7 @@ def put(table: Any, index: Any, rows: Any) -> Any:
     return jax.tree.map(lambda column, new: column.at[index].set(new, mode="drop"), table, rows)
 
 
-@functools.partial(compiling.jit, static_argnums=0)
+@jax.jit(static_argnums=0)
 def begin(rule: Rule, bags: Bags, space: Space, lanes: Lane) -> tuple[Pending, Solution, jax.Array]:
     """The first problems, cold starts, and the problems' fingerprints."""
     first = jax.vmap(functools.partial(loop.first_round, rule, bags))(lanes)
@@ -55,7 +55,7 @@ def begin(rule: Rule, bags: Bags, space: Space, lanes: Lane) -> tuple[Pending, S
     return Pending(first.state, first.problem), jax.tree.map(lambda a: a[0], cold), fingerprints
 
 
-@functools.partial(compiling.jit, static_argnums=(0, 1))
+@jax.jit(static_argnums=(0, 1))
 def solve(
     stage: Any,  # `solver.sweep` or `solver.finish`
     mesh: Mesh | None,
@@ -72,7 +72,7 @@ def solve(
     return solved, solved.gap
 
 
-@functools.partial(compiling.jit, static_argnums=(0, 1, 2))
+@jax.jit(static_argnums=(0, 1, 2))
 def advance(
     rule: Rule,
     tops: tuple[int, ...],

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,8 +16,6 @@ from milsri_jax.core.features import device_memory
 from milsri_jax.core.loop import Lane, Rule, StopReason
 from milsri_jax.methods import lane_table
 from milsri_jax.methods.lane_table import Pending, Summary, put, take
-
-Item = TypeVar("Item")
 
 # Bytes for each row: of a lane inside the solver, and of a lane that waits for its turn.
 _SOLVING_BYTES = 72
@@ -187,6 +185,6 @@ def _chunks(lanes: int, family: int, size: int) -> list[list[int]]:
     return [run for members in _batched(range(lanes), family) for run in _batched(members, part)]
 
 
-def _batched(items: Iterable[Item], size: int) -> list[list[Item]]:
+def _batched[Item](items: Iterable[Item], size: int) -> list[list[Item]]:
     items = list(items)
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -20,8 +20,6 @@ from milsri_jax.methods.lanes import Step, drive
 from milsri_jax.methods.settings import Settings
 from milsri_jax.methods.views import Recipe, narrowed, views
 from milsri_jax.metrics.ranking import average_precision, roc_auc
-
-Key = TypeVar("Key")
 
 _MAX_ROUNDS = 50
 TOL = 1e-3
@@ -151,7 +149,7 @@ def shots_by_class(bags: Bags, signs: np.ndarray) -> np.ndarray:
     return np.array([np.asarray(bags.lengths)[signs == sign].sum() for sign in (1, -1)])
 
 
-def _group(
+def _group[Key](
     settings: Sequence[Settings], key: Callable[[Settings], Key], among: Sequence[int] | None = None
 ) -> dict[Key, list[int]]:
     groups: dict[Key, list[int]] = {}

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -99,14 +98,14 @@ def _optimiser(learning_rate: Any) -> optax.GradientTransformation:
     return optax.chain(optax.clip_by_global_norm(_MAX_GRADIENT_NORM), optax.adam(learning_rate))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jax.jit(static_argnums=(0, 1))
 def _initial(module: Any, dim: int, seed: int) -> tuple[Any, Any]:
     example = jnp.zeros((1, 1, dim), jnp.float32), jnp.ones((1, 1), bool)
     params = module.init(jax.random.key(seed), *example)["params"]
     return params, _optimiser(0.0).init(params)
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+@jax.jit(static_argnums=0, donate_argnums=1)
 def _step(
     module: Any,
     state: tuple[Any, Any],
@@ -128,7 +127,7 @@ def _step(
     return optax.apply_updates(params, updates), moments
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jax.jit(static_argnums=0)
 def _shot_scores(module: Any, params: Any, rows: Rows, batch: Batch) -> jax.Array:
     return module.apply({"params": params}, batch.features(rows), batch.mask)[1]
 

@@ -30,7 +30,7 @@ def plot_timeline(
     if video not in found.data.ids:
         raise ValueError(f"There is no video {video!r}; the first is {found.data.ids[0]!r}.")
     shots = all_shots(found, event).of_video(found.data.ids.index(video))
-    timed = np.isfinite([shots.start, shots.end]).all()
+    timed = np.isfinite(shots.start + shots.end).all()
     start, end = (shots.start, shots.end) if timed else (shots.shot - 0.5, shots.shot + 0.5)
     colours = np.where(shots.score == shots.score.max(), _BLUE, _GREY)
     ax = _axes(ax, f"{video}: {event}", "Time" if timed else "Shot", "Score")

@@ -3,12 +3,11 @@
 import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def with_neighbours(items: Iterable[T], radius: int) -> Iterator[tuple[Sequence[T], Sequence[T]]]:
+def with_neighbours[T](
+    items: Iterable[T], radius: int
+) -> Iterator[tuple[Sequence[T], Sequence[T]]]:
     """Yields for each item what came before it, nearest first, and the item with what follows.
 
     Both hold at most `radius` neighbours, and are valid only until the next step.

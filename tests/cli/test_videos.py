@@ -227,7 +227,7 @@ def test_without_the_video_extra_one_line_says_what_to_install(videos, tmp_path,
 def test_shots_does_not_wait_for_jax(videos):
     command = [sys.executable, "-X", "importtime", "-m", "milsri_jax", "shots"]
     done = subprocess.run([*command, videos / "fire/0.mp4"], capture_output=True, text=True)
-    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    imported = {line.split()[-1].partition(".")[0] for line in done.stderr.splitlines()}
     assert (done.returncode, imported & {"av", "jax", "pandas"}) == (0, {"av"})
 
 

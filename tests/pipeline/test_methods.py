@@ -10,7 +10,7 @@ from milsri_jax.methods.baselines import RULES
 from milsri_jax.methods.catalogue import ALL_SHOTS, METHODS
 from milsri_jax.methods.folds import assign_folds
 
-SHAPE = {"events": 2, "positives": 20, "negatives": 30, "dim": 32, "mean_shots": 3, "strength": 15}
+SHAPE = {"events": 2, "positives": 20, "negatives": 30, "dim": 128, "mean_shots": 3, "strength": 8}
 NETWORK = {"hidden": 16, "learning_rate": 0.01, "rounds": [5, 15]}
 
 

@@ -20,7 +20,7 @@ def run(flags: argparse.Namespace) -> Result:
 def _using_jax() -> Iterator[None]:
     import jax
 
-    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+    if not jax.config.jax_compilation_cache_dir:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     try:
