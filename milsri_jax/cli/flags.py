@@ -143,6 +143,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     extract.add_argument("--model", type=Path, help="use the settings of this model")
     extract.add_argument("--shard", type=_shard, metavar="i/n", help="do only part i of n")
     _add_group(extract, _FROM_VIDEOS, VIDEO_FLAGS)
+    trec = command("trec", "Score a run as NIST does.", data=False)
+    trec.add_argument("--qrels", type=Path, required=True, help="judgements, plain or stratified")
+    trec.add_argument("--run", type=Path, required=True, help="a TREC run, or TRECVID's .xml")
+    trec.add_argument("--depth", type=int, metavar="N", help="the most items that a topic may rank")
+    trec.add_argument("--level", type=int, metavar="N", help="the least relevant grade (1)")
     return parser.parse_args(argv[1:])
 
 

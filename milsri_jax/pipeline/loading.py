@@ -1,24 +1,19 @@
 """Picks the reader for a path."""
 
-import contextlib
-import csv
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
 from milsri_jax.data import feature_store, instance_table, label_table, packed, tables, video_folder
 from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.errors import reading
 from milsri_jax.pipeline.detector import Detector, as_detector
 from milsri_jax.pipeline.extraction import extract
 from milsri_jax.pipeline.extraction_recipe import VIDEO_OPTIONS, require_agreement
 
 _TEXT = (".csv", ".tsv", ".txt", ".data", ".dat", ".tab", "")
-
-
-class _Unreadable(ValueError):
-    """Names its file already."""
 
 
 def _warn(failed: dict[str, str]) -> None:
@@ -127,17 +122,3 @@ def _read_arrays(path: Path) -> Dataset:
         f"there is no reader for {suffix or 'such'} files. Use a video, a text table "
         f"({', '.join(_TEXT[:4])}), an .npz, a .mat, or a folder of videos or of features."
     )
-
-
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Puts the file's name into the errors raised while it is read."""
-    path.stat()  # a missing file is reported as such, whatever its name
-    try:
-        yield
-    except _Unreadable:
-        raise
-    except UnicodeDecodeError:
-        raise _Unreadable(f"Cannot read {path}: it is not UTF-8 text. Save it as that.") from None
-    except (ValueError, EOFError, csv.Error) as error:
-        raise _Unreadable(f"Cannot read {path}: {error}") from None

@@ -9,9 +9,9 @@ import numpy as np
 
 from milsri_jax.data import annotations, video_names
 from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
+from milsri_jax.data.errors import reading
 from milsri_jax.data.labels import spelling
 from milsri_jax.metrics.intervals import covered, detection_ap, frame_measures, union
-from milsri_jax.pipeline.loading import reading
 from milsri_jax.pipeline.segments import Timeline, runs
 
 IOUS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from milsri_jax.cli.commands.shared import Result
 from milsri_jax.data.cache import cache_folder
 
-_WITHOUT_JAX = ("shots",)  # importing it would take longer than a short video does
+_WITHOUT_JAX = ("shots", "trec")  # importing it would take longer than they do
 
 
 def run(flags: argparse.Namespace) -> Result:

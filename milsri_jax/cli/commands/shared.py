@@ -35,7 +35,7 @@ def given(flags: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(flags, name, None)) is not None}
 
 
-def event_table(events: dict[str, dict[str, Any]]) -> str:
+def event_table(events: dict[str, dict[str, Any]], number: str = "{:.3g}") -> str:
     import pandas as pd  # slow to import, and `shots` never needs it
 
-    return pd.DataFrame.from_dict(events, orient="index").to_string(float_format="{:.3g}".format)
+    return pd.DataFrame.from_dict(events, orient="index").to_string(float_format=number.format)
