@@ -1,12 +1,14 @@
 """The commands and their flags. Nothing slow is imported, so that `--help` answers at once."""
 
 import argparse
+import functools
 from pathlib import Path
 from typing import Any
 
 from absl.flags import argparse_flags
 
 from milsri_jax import __version__
+from milsri_jax.cli import concept_flags
 
 
 def _list_of(kind: Any) -> Any:
@@ -89,20 +91,21 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.set_defaults(failed={})  # loading adds each video that it had to leave out, and why
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, data: bool = True, training: bool = False) -> Any:
-        own = commands.add_parser(
-            name, help=summary, description=summary, inherited_absl_flags=None
-        )
+    def command(
+        name: str, summary: str, data: bool = True, training: bool = False, under: Any = commands
+    ) -> Any:
+        name_at_top = name if under is commands else None
+        own = under.add_parser(name, help=summary, description=summary, inherited_absl_flags=None)
         own.add_argument("--json", action="store_true", help="print one JSON object")
         groups: dict[str, dict[str, Any]] = {}
         if data:
             kinds = "a video, a folder of videos or of features, a table, .npz or .mat"
-            action = "append" if name == "predict" else "store"
+            action = "append" if name_at_top == "predict" else "store"
             own.add_argument("--data", type=Path, required=True, action=action, help=kinds)
-            taken = {"shots"} if name == "predict" else set()  # there it names an output
+            taken = {"shots"} if name_at_top == "predict" else set()  # there it names an output
             groups[_FROM_VIDEOS] = {f: v for f, v in VIDEO_FLAGS.items() if f not in taken}
             groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
-        if data and name != "predict":
+        if data and name_at_top not in (None, "predict"):
             own.add_argument("--labels", type=Path, help="a table of each video's labels")
             own.add_argument("--positive", metavar="NAME", help="keep only this event or class")
         if training:
@@ -148,6 +151,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
     trec.add_argument("--run", type=Path, required=True, help="a TREC run, or TRECVID's .xml")
     trec.add_argument("--depth", type=int, metavar="N", help="the most items that a topic may rank")
     trec.add_argument("--level", type=int, metavar="N", help="the least relevant grade (1)")
+    summary = "Index shots by concept: train, predict, fuse and rerank."
+    concepts = commands.add_parser(
+        "concepts", help=summary, description=summary, inherited_absl_flags=None
+    )
+    steps = concepts.add_subparsers(dest="step", required=True, metavar="STEP")
+    concept_flags.add_steps(functools.partial(command, under=steps), _add_group)
     return parser.parse_args(argv[1:])
 
 

@@ -60,6 +60,7 @@ class Rule(NamedTuple):
     init: Callable[[Bags, jax.Array, Any], Proposal]  # (bags, labels, settings)
     step: Callable[[Bags, jax.Array, Any, Any, jax.Array], Proposal]  # (..., state, scores)
     trains_on: TrainsOn = TrainsOn.SHOTS
+    stops_on_repeat: bool = True  # False for a schedule, which may move on from equal problems
 
 
 class Lane(NamedTuple):
@@ -131,10 +132,11 @@ def next_round(
     proposal = rule.step(bags, lane.labels, lane.settings, state, scores)
     limit, target = problem = _problem(proposal, lane.C)
     hinge = jnp.sum(jnp.maximum(limit * (target - solved.scores), 0))
+    repeated = jnp.all(limit == last.limit) & jnp.all(target == last.target)
     stops = {
         StopReason.FAILED: ~jnp.isfinite(solved.primal + hinge + proposal.penalty),
         StopReason.LOST_CLASS: ~(jnp.any(limit > 0) & jnp.any(limit < 0)),
-        StopReason.REPEATED: jnp.all(limit == last.limit) & jnp.all(target == last.target),
+        StopReason.REPEATED: repeated & rule.stops_on_repeat,
         StopReason.SETTLED: jnp.asarray(proposal.done),
     }
     stop_reason = jnp.int32(StopReason.RUNNING)

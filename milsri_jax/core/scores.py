@@ -11,6 +11,8 @@ from milsri_jax.core.bags import Bags, check_bags
 from milsri_jax.core.devices import is_sharded
 from milsri_jax.core.rows import compute_dtype, matmul, unscaled
 
+_MAX_FOLDED_OFFSET = 1e3  # float32 then keeps scores to about 1e-4
+
 
 class Linear(Protocol):
     """Anything with weights [..., D] and a bias [...]: an `SVM`, a `Fit` or a `Sweep`."""
@@ -63,6 +65,20 @@ def _products_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     if centre is not None:
         x, dx = x - centre, dx - d_centre
     return _products(*primals), matmul(dx.astype(w.dtype), w.T) + matmul(x.astype(w.dtype), dw.T)
+
+
+def centred_products(
+    x: jax.Array, w: np.ndarray, centres: np.ndarray, b: np.ndarray
+) -> tuple[jax.Array, np.ndarray]:
+    """Products [R, K] and biases [K] that add up to w . (x - centre) + b."""
+    # Centring the rows costs a third more time, so it is folded into the bias unless that cancels.
+    far = (
+        np.einsum("kd,kd->k", np.abs(w), np.broadcast_to(np.abs(centres), w.shape)).max()
+        > _MAX_FOLDED_OFFSET
+    )
+    origin = centres[0] if far else None
+    shift = np.broadcast_to(centres.astype(float) - (0 if origin is None else origin), w.shape)
+    return products(x, w, origin), (b - np.einsum("kd,kd->k", w, shift)).astype(w.dtype)
 
 
 def best_positions(bags: Bags, scores: jax.Array) -> jax.Array:  # [R, K] -> [V, K]

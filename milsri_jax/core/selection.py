@@ -68,7 +68,8 @@ def select(
     return _select_padded(losses, mask, checks.as_array(min_count, float), lam, gamma)
 
 
-def _threshold(rank: jax.Array, lam: Any, gamma: Any) -> jax.Array:
+def threshold(rank: jax.Array, lam: Any, gamma: Any) -> jax.Array:
+    """The loss below which a bag's shot of this rank, from 1, pays for itself."""
     return lam + gamma / (jnp.sqrt(rank) + jnp.sqrt(rank - 1))
 
 
@@ -80,7 +81,7 @@ def _select_padded(
         losses = jnp.where(mask, losses, jnp.inf)
         ascending = jnp.sort(losses, stable=False)
         rank = jnp.arange(1, len(losses) + 1, dtype=losses.dtype)
-        chosen = (rank - 1 < min_count) | (ascending < _threshold(rank, lam, gamma))
+        chosen = (rank - 1 < min_count) | (ascending < threshold(rank, lam, gamma))
         # Sorting values alone is several times faster than carrying their indices along.
         cutoff = jnp.max(ascending, where=chosen, initial=-jnp.inf)
         below, tied = losses < cutoff, losses == cutoff
@@ -105,10 +106,10 @@ def select_rows(
     """
     candidate = bags.valid & wanted[bags.bag_of_row]
     last_rank = bags.lengths.astype(losses.dtype)
-    selected = candidate & (losses < _threshold(last_rank, lam, gamma)[bags.bag_of_row])
+    selected = candidate & (losses < threshold(last_rank, lam, gamma)[bags.bag_of_row])
     count = bags.sum(selected.astype(losses.dtype))
     next_loss = -bags.max(jnp.where(candidate & ~selected, -losses, -jnp.inf))
-    takes_next = (count < min_count) | (next_loss < _threshold(count + 1, lam, gamma))
+    takes_next = (count < min_count) | (next_loss < threshold(count + 1, lam, gamma))
     unsettled = takes_next & (next_loss < jnp.inf)
 
     def sort_bucket(selected: jax.Array, shortest: int, width: int) -> jax.Array:

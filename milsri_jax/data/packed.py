@@ -54,10 +54,13 @@ def read_folder(path: Path) -> Dataset:
     return _dataset(features, small)
 
 
-def arrays_of(data: Dataset) -> dict[str, np.ndarray]:
+def arrays_of(data: Dataset, features: bool = True) -> dict[str, np.ndarray]:
     """What `np.savez` needs to write a file that `read_npz` reads back."""
     optional = {name: getattr(data, name) for name in _OPTIONAL}
-    arrays = {"features": data.bags.features, "lengths": data.bags.lengths} | optional
+    arrays = {
+        "features": data.bags.features if features else None,
+        "lengths": data.bags.lengths,
+    } | optional
     return {name: np.asarray(array) for name, array in arrays.items() if array is not None}
 
 

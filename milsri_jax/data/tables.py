@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -87,6 +87,20 @@ def sniff(path: Path) -> Table:
     width = max(width, len(sample[0]))
     sample[0] = sample[0] + [""] * (width - len(sample[0]))
     return Table(path, separator, lines[:first], sample, width)
+
+
+def read_columns(
+    path: Path, names: Sequence[Sequence[str]], header_needed: bool = False
+) -> pd.DataFrame:
+    """Text columns 0, 1, ...: those headed by one of each's `names`, or all of a headless table."""
+    table = sniff(path)
+    keys = [columns.key(cell) for cell in table.sample[0]]
+    found = [next((keys.index(name) for name in own if name in keys), None) for own in names]
+    header = None not in found
+    if not header and (header_needed or table.width != len(names) or found[0] is not None):
+        raise ValueError(f"it needs the columns {', '.join(own[0] for own in names)}.")
+    wanted: Any = found if header else range(len(names))
+    return table.read(header, wanted)[list(wanted)].set_axis(range(len(names)), axis=1)
 
 
 def numbers(

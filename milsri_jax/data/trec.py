@@ -54,6 +54,19 @@ def read_qrels(path: Path) -> Qrels:
     return Qrels(topics, width == 5)
 
 
+def claim_run(path: Path) -> None:
+    """Raises if writing to `path` would destroy anything but a run that milsri wrote."""
+    if path.is_dir() or (path.is_file() and path.stat().st_size):
+        head = b""
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(1000)
+        if b'sysId="milsri"' not in head and head.split()[5:6] != [b"milsri"]:
+            raise ValueError(
+                f"{path} holds something else, and was left as it is. Name a new file."
+            )
+
+
 def write_run(
     run: Mapping[str, Mapping[str, float]],
     path: str | Path,

@@ -1,4 +1,4 @@
-"""Explicit feature maps whose dot products approximate a kernel, and the exact Gram factor."""
+"""Explicit feature maps whose dot products approximate a kernel."""
 
 import dataclasses
 import functools
@@ -9,8 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core.bags import Bags
-from milsri_jax.core.features import to_device
-from milsri_jax.core.rows import Rows, matmul, unscaled
+from milsri_jax.core.rows import matmul, unscaled
 
 LANDMARKS = 512
 _LOW_RANK = 128
@@ -109,15 +108,3 @@ def _apply(feature_map: FeatureMap, x: jax.Array) -> jax.Array:
 
     rows = unscaled(x, feature_map.arrays.get("centre"))
     return rows.map(features, feature_map.arrays, sharded=True)
-
-
-def gram_factor(rows: Rows) -> jax.Array:
-    """An [R, R] matrix whose rows have the dot products of `rows`, and so give the same SVMs."""
-    values, vectors = np.linalg.eigh(np.asarray(_gram(rows), np.float64))
-    return to_device((vectors * np.sqrt(np.maximum(values, 0))).astype(rows.centre.dtype))
-
-
-@jax.jit
-def _gram(rows: Rows) -> jax.Array:
-    scaled = (rows.x - rows.centre) * rows.scale
-    return matmul(scaled, scaled.T)

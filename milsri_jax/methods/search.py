@@ -16,9 +16,10 @@ from milsri_jax.core.rows import Rows
 from milsri_jax.methods import baselines, milsri
 from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.methods.fitting import plain_lane
+from milsri_jax.methods.gram import narrowed
 from milsri_jax.methods.lanes import Step, drive
 from milsri_jax.methods.settings import Settings
-from milsri_jax.methods.views import Recipe, narrowed, views
+from milsri_jax.methods.views import Recipe, views
 from milsri_jax.metrics.ranking import average_precision, roc_auc
 
 _MAX_ROUNDS = 50
@@ -87,7 +88,7 @@ def held_out_scores(
     for recipe, members in _group(candidates, _recipe).items():
         readers = _group(candidates, _trajectory, members)
         for view in views(bags, recipe, training, seed):
-            rows = narrowed(view.rows)
+            rows = narrowed(view.rows).rows
             keys = list(itertools.product(range(len(signs)), view.cost_factors, readers))
             lanes = [
                 _lane(rows, signs[event] * training[fold], path, view.cost_factors[fold])

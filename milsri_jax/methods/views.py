@@ -7,12 +7,9 @@ import jax
 import numpy as np
 
 from milsri_jax.core.bags import Bags
-from milsri_jax.core.devices import is_sharded
 from milsri_jax.core.rows import Rows, unscaled
 from milsri_jax.methods import kernels
 from milsri_jax.methods.scaling import moments, multipliers
-
-_MAX_GRAM_ROWS = 5000
 
 _take = jax.jit(Rows.take)
 
@@ -47,14 +44,6 @@ def views(bags: Bags, recipe: Recipe, training: np.ndarray, seed: int) -> Iterat
     else:
         additive = kernels.additive(recipe.kernel)
         yield from _scaled(additive, additive(bags.features), recipe.scaling, members)
-
-
-def narrowed(rows: Rows) -> Rows:
-    """Rows with the same scores for every SVM, and fewer columns if they far outnumber rows."""
-    count, dim = rows.x.shape
-    if count > min(dim // 2, _MAX_GRAM_ROWS) or is_sharded(rows.x):
-        return rows
-    return unscaled(kernels.gram_factor(rows))
 
 
 def _scaled(

@@ -22,6 +22,14 @@ def average_precision(labels: Any, scores: Any, weights: Any = 1) -> np.ndarray:
         return np.sum(relevant * hits / (hits + misses), -1) / np.sum(relevant, -1)
 
 
+def ap_of_split(positive: np.ndarray, negative: np.ndarray) -> float:
+    """`average_precision` from each class's scores. It sorts values alone, which is far faster."""
+    hits, misses = (
+        len(own) - np.searchsorted(np.sort(own), positive) for own in (positive, negative)
+    )
+    return float(np.mean(hits / (hits + misses)))
+
+
 def roc_auc(labels: Any, scores: Any, weights: Any = 1) -> np.ndarray:
     """The chance that a positive outscores a negative; ties count half. [N], [..., N] -> [...]."""
     positive = _positive(labels)

@@ -11,20 +11,17 @@ import pandas as pd
 from scipy.special import expit
 
 from milsri_jax.core.bags import Bags
-from milsri_jax.core.scores import best_positions, check_width, pool, products
-from milsri_jax.data import columns
+from milsri_jax.core.scores import best_positions, centred_products, pool
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.extraction_settings import require_same
 from milsri_jax.data.files import write_csv
 from milsri_jax.data.storage import Store
 from milsri_jax.methods.search import Model
 from milsri_jax.methods.settings import Settings
 from milsri_jax.pipeline.event_detector import EventDetector, from_stored, to_stored
+from milsri_jax.pipeline.inputs import Inputs
 from milsri_jax.pipeline.predictions import Predictions, named
 
 STORE = Store("model", version=1)
-
-_MAX_FOLDED_OFFSET = 1e3  # float32 then keeps scores to about 1e-4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,9 +58,7 @@ class Detector:
             data = Dataset(data)
         else:
             self.require_same_extraction(data)
-        learned, x = list(self.by_event.values()), self._in_training_order(data)
-        check_width(data.bags, self.dim)
-        bags = dataclasses.replace(data.bags, features=x)
+        learned, bags = list(self.by_event.values()), self._inputs.bags_of(data)
         by_map: dict[int, list[int]] = {}
         for event, own in enumerate(learned):
             by_map.setdefault(id(own.model.feature_map), []).append(event)
@@ -76,17 +71,7 @@ class Detector:
         return Predictions(data, self.events, scores, log_odds, best, shot_scores)
 
     def require_same_extraction(self, data: Dataset) -> None:
-        """Other features of the same width would give scores that look right and mean nothing."""
-        if self.extraction and data.extraction:
-            advice = "Extract these videos with `--model`, or give the videos themselves."
-            require_same(data.extraction, self.extraction, "The model", advice)
-        elif self.extraction or data.extraction:
-            one, other = "features that milsri extracted from videos", "a plain feature file"
-            trained, given = (one, other) if self.extraction else (other, one)
-            raise ValueError(
-                f"The model was trained on {trained}, but was given {given}. Give it data of the "
-                "kind it was trained on."
-            )
+        self._inputs.require_same_extraction(data)
 
     def out_of_fold(self) -> pd.DataFrame:
         """Each training video's held-out score, those that most contradict their label first."""
@@ -134,17 +119,9 @@ class Detector:
             content["extraction"],
         )
 
-    def _in_training_order(self, data: Dataset) -> jax.Array:
-        """The features, with named columns where the model expects them."""
-        if self.feature_names is None or data.feature_names in (None, self.feature_names):
-            return data.bags.features
-        given = [columns.key(name) for name in data.feature_names or ()]
-        for name in self.feature_names:
-            if given.count(columns.key(name)) != 1:
-                raise ValueError(f"The model needs one column named {name!r}, as in its training.")
-        return data.bags.features[
-            :, np.array([given.index(columns.key(n)) for n in self.feature_names])
-        ]
+    @property
+    def _inputs(self) -> Inputs:
+        return Inputs(self.dim, self.feature_names, self.extraction)
 
 
 def as_detector(model: Detector | str | os.PathLike[str] | None) -> Detector | None:
@@ -154,14 +131,11 @@ def as_detector(model: Detector | str | os.PathLike[str] | None) -> Detector | N
 def _shot_scores(bags: Bags, models: list[Model]) -> tuple[jax.Array, np.ndarray]:
     """Products [R, K] and biases [K] of models that share a feature map."""
     feature_map = models[0].feature_map
-    w, centres = (np.array([getattr(m, name) for m in models]) for name in ("w", "centre"))
-    # Centring the rows costs a third more time, so it is folded into the bias unless that cancels.
-    far = np.abs(w * centres).sum(1).max() > _MAX_FOLDED_OFFSET
-    origin = centres[0] if far else None
-    shift = centres.astype(float) - (0 if origin is None else origin)
-    b = np.array([m.b for m in models]) - np.sum(w * shift, 1)
     x = bags.features if feature_map is None else feature_map.of_bags(bags)
-    return products(x, w, origin), b.astype(w.dtype)
+    stacked = (
+        np.array([getattr(model, name) for model in models]) for name in ("w", "centre", "b")
+    )
+    return centred_products(x, *stacked)
 
 
 @jax.jit(static_argnames="tops")

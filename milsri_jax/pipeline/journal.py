@@ -1,4 +1,4 @@
-"""Finished searches on disk, so that a run that was killed need not repeat them."""
+"""Finished parts of a job on disk, so that a run that was killed need not repeat them."""
 
 import hashlib
 import json
@@ -17,6 +17,13 @@ from milsri_jax.methods.search import Choice
 from milsri_jax.methods.settings import Settings
 
 
+def sketch(data: Dataset) -> np.ndarray:
+    """One random projection, which stands for the features at the speed of reading them."""
+    x = data.bags.features
+    probe = np.random.default_rng(0).normal(size=(1, x.shape[1]))
+    return np.asarray(products(x, probe.astype(compute_dtype(x))))
+
+
 class Journal:
     """Each entry is named after all that decided it, so other data or settings never match."""
 
@@ -24,39 +31,37 @@ class Journal:
         self._folder = None if folder is None else Path(folder)
         self._job = hashlib.sha256(repr((__version__, protocol)).encode())
         if self._folder:
-            bags = data.bags
-            # One random projection stands for the features, at the speed of reading them.
-            probe = np.random.default_rng(0).normal(size=(1, bags.dim))
-            sketch = products(bags.features, probe.astype(compute_dtype(bags.features)))
-            for array in (sketch, bags.valid, bags.spans, folds):
+            for array in (sketch(data), data.bags.valid, data.bags.spans, folds):
                 self._job.update(np.asarray(array).tobytes())
 
-    def get(self, labels: np.ndarray, candidates: list[Settings]) -> Choice | None:
-        if not self._folder:
+    def load(self, *key: Any) -> dict[str, np.ndarray] | None:
+        if not (place := self.place(*key)):
             return None
         try:
-            with np.load(self._folder / self._name(labels, candidates)) as entry:
-                settings = Settings(**json.loads(str(entry["settings"])))
-                return Choice(settings, entry["scores"], entry["pair_merits"])
+            with np.load(place.with_suffix(".npz")) as entry:
+                return dict(entry)
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):
             return None
 
-    def put(self, labels: np.ndarray, candidates: list[Settings], choice: Choice) -> None:
-        if self._folder:
-            with replacing(self._folder / self._name(labels, candidates)) as draft:
-                named = json.dumps(vars(choice.settings))
-                np.savez(
-                    draft, settings=named, scores=choice.scores, pair_merits=choice.pair_merits
-                )
+    def save(self, arrays: dict[str, Any], *key: Any) -> None:
+        if place := self.place(*key):
+            with replacing(place.with_suffix(".npz")) as draft:
+                np.savez(draft, **arrays)
 
-    def subfolder(self, *run: Any) -> Path | None:
-        """A place for the checkpoints of the run that the arguments describe."""
-        return self._folder and self._folder / self._digest(*run)
-
-    def _name(self, labels: np.ndarray, candidates: list[Settings]) -> str:
-        return f"{self._digest(labels.tobytes(), candidates)}.npz"
-
-    def _digest(self, *parts: Any) -> str:
+    def place(self, *key: Any) -> Path | None:
+        """A path for the part of the job that `key` describes, if anything is kept."""
+        if self._folder is None:
+            return None
         digest = self._job.copy()
-        digest.update(repr(parts).encode())
-        return digest.hexdigest()
+        digest.update(repr(key).encode())
+        return self._folder / digest.hexdigest()
+
+    def get(self, labels: np.ndarray, candidates: list[Settings]) -> Choice | None:
+        if (entry := self.load(labels.tobytes(), candidates)) is None:
+            return None
+        settings = Settings(**json.loads(str(entry["settings"])))
+        return Choice(settings, entry["scores"], entry["pair_merits"])
+
+    def put(self, labels: np.ndarray, candidates: list[Settings], choice: Choice) -> None:
+        entry = choice._asdict() | {"settings": json.dumps(vars(choice.settings))}
+        self.save(entry, labels.tobytes(), candidates)

@@ -130,7 +130,7 @@ def _svms(data: Dataset, seed: int, tol: float, mesh: jax.sharding.Mesh | None) 
 def _networks(data: Dataset, seed: int, journal: Journal) -> _Learner:
     from milsri_jax.nn import bag_search  # Flax is slow to import
 
-    shared: Any = {"seed": seed, "folders": journal.subfolder}
+    shared: Any = {"seed": seed, "folders": journal.place}
     return _Learner(
         functools.partial(bag_search.held_out_scores, data.bags, **shared),
         functools.partial(bag_search.refit, data.bags, **shared),

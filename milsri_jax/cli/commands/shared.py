@@ -12,7 +12,11 @@ Result = tuple[dict[str, Any], str]  # for `--json`, and for people
 
 
 def load(
-    flags: argparse.Namespace, detector: Any = None, labels: bool = True, path: Path | None = None
+    flags: argparse.Namespace,
+    detector: Any = None,
+    labels: bool = True,
+    path: Path | None = None,
+    **more: Any,
 ) -> Any:
     """The `--data`, or else `path`, in the form that `detector` expects.
 
@@ -28,7 +32,7 @@ def load(
             options |= {"shots": "fixed", "max_seconds": 1.0}
     table = flags.labels if labels else False
     options |= {"model": detector, "progress": True, "on_failed": flags.failed.update}
-    return ms.load(path or flags.data, table, **options)
+    return ms.load(path or flags.data, table, **options, **more)
 
 
 def given(flags: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -1,0 +1,101 @@
+"""`milsri concepts` trains shot detectors, and predicts, fuses and reranks their scores."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import milsri_jax as ms
+from milsri_jax import concepts
+from milsri_jax.cli.commands.shared import Result, event_table, given, load
+from milsri_jax.cli.concept_flags import TRAINING_FLAGS
+from milsri_jax.concepts.indexer import STORE
+from milsri_jax.concepts.scores import FORMAT
+from milsri_jax.data import shot_tables, trec
+
+
+def run(flags: argparse.Namespace) -> Result:
+    if flags.step == "train":
+        return _train(flags)
+    FORMAT.claim(flags.out)
+    if flags.run:
+        trec.claim_run(flags.run)
+    scores = {"predict": _predict, "fuse": _fuse, "rerank": _rerank}[flags.step](flags)
+    if flags.run:
+        ms.write_run(concepts.run_of(scores, flags.depth), flags.run, depth=flags.depth)
+    shots, count = scores.bags.features.shape
+    written = " and ".join(str(path) for path in (flags.out, flags.run) if path)
+    result = {"out": str(flags.out), "run": flags.run and str(flags.run)}
+    text = f"Wrote {written}: {count:,} concepts on {shots:,} shots."
+    return result | {"shots": shots, "concepts": count}, text
+
+
+def _train(flags: argparse.Namespace) -> Result:
+    STORE.claim(flags.out)
+    judgements, resume_folder = (
+        concepts.Judgements.read(flags.labels),
+        STORE.resume_folder(flags.out),
+    )
+    options = given(flags, [*TRAINING_FLAGS, "unjudged_negative"])
+    data = load(flags, labels=False)
+    indexer = concepts.train(
+        data, judgements, progress=True, resume_folder=resume_folder, **options
+    )
+    indexer.save(flags.out)
+    shutil.rmtree(resume_folder, ignore_errors=True)
+    table = {
+        concept: {"validation_ap": None if np.isnan(ap) else float(ap)}
+        for concept, ap in zip(indexer.concepts, indexer.validation_ap, strict=True)
+    }
+    return {"model": str(flags.out), "concepts": table}, f"{event_table(table)}\nSaved {flags.out}."
+
+
+def _predict(flags: argparse.Namespace) -> Any:
+    indexer = concepts.Indexer.load(flags.model)
+    data = load(flags, labels=bool(flags.labels), dim=indexer.inputs.dim)
+    return indexer.predict(data, flags.out)
+
+
+def _fuse(flags: argparse.Namespace) -> Any:
+    systems, weights = _scores(flags.scores), None
+    if flags.validation or flags.validation_labels:
+        if len(flags.validation or ()) != len(systems) or not flags.validation_labels:
+            raise ValueError("Give --validation for each of --scores, and --validation_labels.")
+        labels = concepts.Judgements.read(flags.validation_labels)
+        options = given(flags, ["normalise", "unjudged_negative"])
+        weights = concepts.learn_weights(_scores(flags.validation), labels, **options)
+    options = given(flags, ["normalise", "only"])
+    steps = [lambda _, out: concepts.fuse(systems, weights, out=out, **options)]
+    if flags.related or flags.implies:
+        if flags.normalise not in (None, "none"):
+            raise ValueError("--related and --implies need log odds, so leave out --normalise.")
+        related = flags.related and concepts.Judgements.read(flags.related)
+        rules = shot_tables.read_rules(flags.implies) if flags.implies else ()
+        steps.append(lambda scores, out: concepts.propagate(scores, related, rules, out=out))
+    if flags.junk:
+        videos = load(flags, labels=False, path=flags.junk)
+        steps.append(lambda scores, out: concepts.demote_junk(scores, videos, out=out))
+
+    scores = None
+    flags.out.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=flags.out.resolve().parent) as scratch:
+        for number, step in enumerate(steps, 1):
+            scores = step(scores, flags.out if number == len(steps) else Path(scratch, str(number)))
+    return scores
+
+
+def _rerank(flags: argparse.Namespace) -> Any:
+    lists = _scores(flags.scores)
+    features = [load(flags, labels=False, path=path) for path in flags.data or ()]
+    text = flags.metadata and shot_tables.read_text(flags.metadata, flags.text_column, lists[0])
+    options = given(flags, ["method", "positives", "seed"])
+    return concepts.rerank(lists, features, text, out=flags.out, **options)
+
+
+def _scores(folders: list[Path]) -> list[Any]:
+    for folder in folders:
+        FORMAT.manifest(folder)
+    return [ms.load(folder) for folder in folders]

@@ -1,0 +1,165 @@
+"""From shots and sparse judgements to an `Indexer`."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from milsri_jax.concepts import learners
+from milsri_jax.concepts.indexer import Indexer
+from milsri_jax.concepts.working_sets import Learning, Task, Weights, together
+from milsri_jax.core import checks
+from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.judgements import Judgements, signs_of
+from milsri_jax.methods.calibration import platt
+from milsri_jax.methods.gram import narrowed
+from milsri_jax.methods.self_paced import SCHEMES
+from milsri_jax.methods.settings import Settings, one_of
+from milsri_jax.methods.views import Recipe, views
+from milsri_jax.metrics.ranking import ap_of_split
+from milsri_jax.pipeline.inputs import Inputs
+from milsri_jax.pipeline.journal import Journal
+from milsri_jax.pipeline.training import progress_bar
+
+METHODS = ("self_paced", "svm", "cascade", "augmented_cascade", "bootstrap", "units")
+
+_CALIBRATION_NEGATIVES = 5000
+
+
+def train(
+    data: Dataset,
+    judgements: Judgements,
+    *,
+    method: str = "self_paced",
+    scheme: str = "binary",
+    unjudged_negative: bool = False,
+    holdout: float = 0.2,
+    prior: Any = None,
+    C: float = 1.0,
+    kernel: str = "linear",
+    scaling: str = "norm",
+    tol: float = 1e-2,
+    seed: int = 0,
+    progress: bool = False,
+    resume_folder: str | os.PathLike[str] | None = None,
+) -> Indexer:
+    """Learns a shot detector for each concept of `judgements`.
+
+    Args:
+      data: The shots. Its own labels are not used.
+      judgements: Their labels.
+      method: "self_paced", "svm", "cascade", "augmented_cascade", "bootstrap" or "units".
+      scheme: Of self-pacing: "binary", "linear", "logarithmic", "mixture" or "diversity".
+      unjudged_negative: Whether a shot without a judgement is a negative, or is left out.
+      holdout: The share of the videos, or of their groups, that choose each concept's stage and
+        set its probabilities.
+      prior: Each shot's weight [R] in self-pacing's first fit, or in the plain SVM.
+      C: As in `Settings`.
+      kernel: As in `Settings`.
+      scaling: As in `Settings`.
+      tol: The relative gap of each solve, and what shots outside its working set may add to it.
+      seed: For the held-out videos and the samples.
+      progress: Show a bar on stderr.
+      resume_folder: Keeps each finished concept, so that the same call skips it.
+    """
+    one_of("method", method, METHODS)
+    one_of("scheme", scheme, SCHEMES)
+    checks.require("holdout", holdout, "at least 0 and below 1", lambda v: (v >= 0) & (v < 1))
+    checks.non_negative("seed", seed)
+    settings, table = Settings(kernel, scaling, C=C), judgements.on(data)
+    video, weights = np.asarray(data.bags.bag_of_row), _prior(prior, table.shape[0])
+    for number, concept in enumerate(judgements.concepts):
+        _require_both_classes(concept, signs_of(table, number, unjudged_negative))
+
+    group = np.unique(data.groups, return_inverse=True)[1]
+    training = np.random.default_rng(seed).permutation(group.max() + 1)[group] >= int(
+        holdout * (group.max() + 1)
+    )
+    (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), training[None], seed)
+    space, held_out = narrowed(view.rows), ~training[video]
+    options = {"method": method, "scheme": scheme, "C": C, "kernel": kernel, "scaling": scaling}
+    job = options, unjudged_negative, tol, seed, weights.rows.tobytes(), weights.values.tobytes()
+    journal = Journal(resume_folder, data, held_out, *job)
+
+    def key(concept: int) -> tuple[Any, ...]:
+        own = slice(*table.indptr[concept : concept + 2])
+        return concept, table.indices[own].tobytes(), table.data[own].tobytes()
+
+    def learn(concept: int) -> Learning[dict[str, Any]]:
+        signs = signs_of(table, concept, unjudged_negative)
+        fitted, checked = signs * ~held_out, signs * held_out
+        validated = all(part.max() > 0 > part.min() for part in (fitted, checked))
+        fitted, checked = (fitted, checked) if validated else (signs, signs)
+        task = Task(space.rows, fitted, np.random.default_rng([seed, concept]), C, tol)
+        positive, negative = checked > 0, checked < 0
+
+        def merit(scores: np.ndarray) -> float:
+            return ap_of_split(scores[positive], scores[negative])
+
+        own_merit = merit if validated else None
+        stages = yield from {
+            "self_paced": lambda: learners.self_paced(task, weights, own_merit, scheme, video),
+            "svm": lambda: learners.svm(task, weights),
+            "cascade": lambda: learners.cascade(task),
+            "augmented_cascade": lambda: learners.augmented_cascade(task),
+            "bootstrap": lambda: learners.bootstrap(task),
+            "units": lambda: learners.units(task, own_merit),
+        }[method]()
+        by_stage = []
+        for stage in stages:
+            by_stage.append((yield stage).copy())
+        scores = learners.through_cascade(np.array(by_stage))
+        line = _calibrate(scores[positive], scores[negative], task.rng)
+        return {"stages": stages, "line": line, "ap": merit(scores) if validated else np.nan}
+
+    done: dict[int, Any] = {c: journal.load(*key(c)) for c in range(table.shape[1])}
+    pending = [concept for concept, entry in done.items() if entry is None]
+    with progress_bar(len(pending), "Training", "concept", progress) as bar:
+        for concept, entry in together(space.rows, ((c, learn(c)) for c in pending)):
+            done[concept] = entry
+            journal.save(entry, *key(concept))
+            bar.update()
+
+    stages = np.vstack([entry["stages"] for entry in done.values()])
+    slope, threshold = np.array([entry["line"] for entry in done.values()]).T
+    return Indexer(
+        concepts=judgements.concepts,
+        feature_map=view.feature_map,
+        centre=view.rows.centre,
+        w=space.widen(stages[:, :-1]) * view.rows.scale,
+        b=stages[:, -1],
+        stages=np.array([len(entry["stages"]) for entry in done.values()]),
+        slope=slope,
+        threshold=threshold,
+        validation_ap=np.array([entry["ap"] for entry in done.values()]),
+        settings=options,
+        inputs=Inputs.of(data),
+    )
+
+
+def _prior(prior: Any, shots: int) -> Weights:
+    if prior is None:
+        return Weights()
+    checks.non_negative("prior", prior)
+    checks.shape("prior", prior, (shots,))
+    return Weights(np.arange(shots), np.asarray(prior, float))
+
+
+def _require_both_classes(concept: str, signs: np.ndarray) -> None:
+    if signs.max() <= 0:
+        raise ValueError(f"Concept {concept!r} has no positive shot in the data.")
+    if signs.min() >= 0:
+        raise ValueError(
+            f"Concept {concept!r} has no negative shot. If shots without a judgement are negative, "
+            "pass --unjudged_negative."
+        )
+
+
+def _calibrate(
+    positive: np.ndarray, negative: np.ndarray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Platt's slope and threshold, from a sample of the negatives."""
+    sample = rng.choice(negative, min(len(negative), _CALIBRATION_NEGATIVES), replace=False)
+    scores = np.append(positive, sample)
+    slope, threshold = platt(np.arange(len(scores)) < len(positive), scores)
+    return slope, threshold + np.log(len(negative) / len(sample)) / slope
