@@ -64,7 +64,7 @@ def propagate(
 
 def _mix(shares: np.ndarray, odds: dict[int, np.ndarray]) -> np.ndarray:
     """A mean of probabilities, taken in logarithms so that the surest shots keep their order."""
-    own = np.flatnonzero(shares)
+    own = np.flatnonzero(shares).tolist()
     values = np.array([odds[c] for c in own])
     yes, no = (logsumexp(-np.logaddexp(0, v), 0, shares[own, None]) for v in (-values, values))
     return (yes - no).astype(values.dtype)

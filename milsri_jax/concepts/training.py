@@ -68,8 +68,8 @@ def train(
     checks.non_negative("seed", seed)
     settings, table = Settings(kernel, scaling, C=C), judgements.on(data)
     video, weights = np.asarray(data.bags.bag_of_row), _prior(prior, table.shape[0])
-    for number, concept in enumerate(judgements.concepts):
-        _require_both_classes(concept, signs_of(table, number, unjudged_negative))
+    for number, name in enumerate(judgements.concepts):
+        _require_both_classes(name, signs_of(table, number, unjudged_negative))
 
     group = np.unique(data.groups, return_inverse=True)[1]
     training = np.random.default_rng(seed).permutation(group.max() + 1)[group] >= int(

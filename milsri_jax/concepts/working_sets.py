@@ -47,7 +47,7 @@ class Weights(NamedTuple):
     def of(self, rows: np.ndarray, otherwise: float = 1) -> np.ndarray:
         place = np.searchsorted(self.rows, rows)
         found = np.append(self.rows, -1)[place] == rows
-        return np.where(found, np.append(self.values, 0)[place], otherwise)
+        return np.where(found, np.pad(self.values, (0, 1))[place], otherwise)
 
 
 @dataclasses.dataclass

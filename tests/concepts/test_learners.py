@@ -38,9 +38,8 @@ def test_a_cascade_scores_by_the_first_stage_that_rejects():
 
 def test_units_keep_only_those_that_help(toy):
     merits = iter([0, 0, 1, *[0] * 7, *[1] * 9])  # the third alone is best, and nothing adds to it
-    toy.solve = lambda rows, numbers=iter(range(10)): SimpleNamespace(
-        model=np.float32([next(numbers), 0])
-    )
+    numbers = iter(range(10))
+    toy.solve = lambda rows: SimpleNamespace(model=np.float32([next(numbers), 0]))
     assert learn(learners.units, toy, lambda scores: next(merits)).tolist() == [[2, 0]]
 
 

@@ -89,7 +89,7 @@ def test_an_unjudged_shot_is_no_negative_unless_asked():
     "text",
     [
         "007,Dog,1\n7,Dog,0\n",
-        "\ufeffMy labels\r\n\r\nLabel;Concept;Shot ID\r\nP;Dog;007\r\n\r\nn; dog ;7\r\nP;Dog;007\r\n",
+        "\ufeffMine\r\n\r\nLabel;Concept;Shot ID\r\nP;Dog;007\r\n\r\nn; dog ;7\r\nP;Dog;007\r\n",
     ],
 )
 def test_judgements_as_people_save_them(tmp_path, text):
@@ -124,7 +124,7 @@ def test_the_commands_go_from_judgements_to_a_scored_run_and_an_event(tmp_path, 
     (tmp_path / "qrels").write_text("".join(f"{c} 0 {s} 1\n" for s, c, _ in rows.to_numpy()))
     (tmp_path / "rules.csv").write_text("concept,implies\nCar,Sky\n")
     pd.DataFrame(
-        {"video": data.ids, "Title": np.where(data.labels[:, 0], "my dog", "my day")}
+        {"video": data.ids, "Text": np.where(data.labels[:, 0], "my dog", "my day")}
     ).to_csv("meta.csv", index=False)
     pd.DataFrame({"video": data.ids, "label": data.labels[:, 0] * 1}).to_csv("dog.csv", index=False)
 
@@ -137,9 +137,7 @@ def test_the_commands_go_from_judgements_to_a_scored_run_and_an_event(tmp_path, 
         step("predict --model model --data new.npz --labels dog.csv --out a --run a.txt")["shots"]
         == 600
     )
-    step(
-        "rerank --scores a --data new.npz --metadata meta.csv --text_column title --out b --run b.xml"
-    )
+    step("rerank --scores a --data new.npz --metadata meta.csv --out b --run b.xml")
     learned = "--validation a b --validation_labels new.csv --unjudged_negative"
     step(f"fuse --scores a b {learned} --related train.csv --implies rules.csv --out c --run c.txt")
     for run in ("a.txt", "b.xml", "c.txt"):

@@ -1,4 +1,4 @@
-"""Each of the paper's experiments, at its quick setting."""
+"""The experiments of the paper and of the slides, each at its quick setting."""
 
 import json
 import subprocess
@@ -13,6 +13,7 @@ from experiments import protocols, synthetic
 from milsri_jax.data.packed import arrays_of
 
 QUICK = "--flagfile=experiments/flags/quick.flags"
+QUICK_CONCEPTS = "--flagfile=experiments/flags/quick_concepts.flags"
 
 
 def table_of(script, out, *flags):
@@ -77,3 +78,18 @@ def test_per_event_on_a_users_files(tmp_path):
 def test_fusion(tmp_path):
     *single, fused = table_of("fusion", tmp_path, QUICK, "--protocols=10Ex")["10Ex"]
     assert fused > min(single)
+
+
+@pytest.mark.slow
+def test_label_noise(tmp_path):
+    table = table_of(
+        "label_noise", tmp_path, QUICK_CONCEPTS, "--methods=binary,units", "--noise=0,0.4"
+    )
+    clean, noisy = table["units"]
+    assert clean > noisy > 30  # chance is 10
+
+
+@pytest.mark.slow
+def test_concept_table(tmp_path):
+    (row,) = table_of("concept_table", tmp_path, QUICK_CONCEPTS).to_dict("records")
+    assert row["fusion"] > max(row[f"feature {number}"] for number in (1, 2, 3))

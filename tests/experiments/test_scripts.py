@@ -56,6 +56,7 @@ def test_the_peers_baselines_are_the_same_methods(monkeypatch, method):
 def test_the_speed_script_writes_its_tables(tmp_path):
     pytest.importorskip("rehline", reason="the peers need Python 3.12 and the `peers` extra")
     jobs = "solve,solve_raw,fit,first_call,long_video,grid,paper,score,precision,baselines,gradient"
+    jobs += ",concepts,wide"
     run("speed", f"--jobs={jobs}", "--scale=0.03", f"--out={tmp_path}")
     assert {file.stem for file in tmp_path.glob("*.csv")} == set(jobs.split(","))
     ours, *others = pd.read_csv(tmp_path / "solve.csv")["objective"]
