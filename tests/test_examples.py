@@ -35,7 +35,7 @@ def test_learning_through_fit_improves_few_shot_episodes():
     assert found["after"] > found["before"] + 0.05
 
 
-@pytest.mark.parametrize("page", ["composing.md", "methods.md"])
+@pytest.mark.parametrize("page", ["composing.md", "methods.md", "concepts.md"])
 def test_the_python_of_a_page_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert blocks

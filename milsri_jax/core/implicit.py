@@ -56,7 +56,8 @@ def _backward(args: Any, cotangent: Optimum) -> Any:
     rows = unscaled(x, centre)._replace(tail=tail)
     beta, residual = solution.beta, problem.target - solution.scores
     bound = _at_limit(problem.limit, beta, signs * residual)
-    free = ~bound & (jnp.abs(beta) > 1e-5 * jnp.max(jnp.abs(beta), 0))
+    negligible = jnp.clip(-signs * residual, 1e-5, _NEAR_LIMIT) * jnp.max(jnp.abs(beta), 0)
+    free = ~bound & (jnp.abs(beta) > negligible)
 
     share = _pins(problem.limit, free, bound, residual)
     mean = rows.combine(share)

@@ -149,10 +149,11 @@ def next_round(
 
 def _problem(proposal: Proposal, C: jax.Array) -> Problem:
     targets = proposal.targets.astype(C.dtype)
-    limit = signed_limit(targets, C * proposal.weights.astype(C.dtype))
+    weights, margins = (jnp.asarray(a, C.dtype) for a in (proposal.weights, proposal.margins))
+    limit = signed_limit(targets, C * weights)
     # Equal problems should look equal, whatever their rules say of the rows that they leave out.
     unused = limit == 0
-    return Problem(jnp.where(unused, 0, limit), jnp.where(unused, 0, targets * proposal.margins))
+    return Problem(jnp.where(unused, 0, limit), jnp.where(unused, 0, targets * margins))
 
 
 def _snap_to_margin(problem: Problem, solved: Solution, tol: jax.Array) -> jax.Array:

@@ -13,6 +13,7 @@ from milsri_jax.methods import lane_table
 
 out, layout, devices, *cluster = sys.argv[1:]
 jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_enable_x64", True)  # so that rounding decides no shot at the margin
 jax.config.update("jax_num_cpu_devices", int(devices))
 if cluster:
     address = f"127.0.0.1:{cluster[0]}"
@@ -25,6 +26,7 @@ if cluster:
     )
 
 data = ms.med_like(events=2, positives=20, negatives=21, dim=19, mean_shots=6, strength=4)
+data = data.replace(bags=ms.Bags.from_packed(data.bags.features.astype(float), data.bags.lengths))
 bags, mesh = data.bags, jax.make_mesh((jax.device_count(),), ("any",))  # of the explicit kind
 options = {"mesh": mesh} if cluster else {}
 found, busy, solve = {}, set(), lane_table.solve
@@ -41,7 +43,7 @@ if layout == "shots":
     features.device_memory = lambda: data.bags.features.nbytes  # so that `train` shards them too
     found["rows"] = [len(bags.valid), len(data.bags.valid)]
 
-exact = {"use": data.use, "max_rounds": 3, "tol": 3e-5}
+exact = {"use": data.use, "max_rounds": 3, "tol": 1e-9}
 points = ms.grid(lam=[0.05, 0.3, 100], gamma=[0.1, 1])
 found["sweep"] = ms.sweep(bags, data.labels, points, **exact, **options).w
 for method, kernel in (("milsri", "linear"), ("smil", "rbf")):
@@ -60,7 +62,7 @@ if layout != "lanes":
     program = jax.jit(jax.grad(value, has_aux=True)).lower(bags.features, bags).compile()
     gradient, found["scores"] = program(bags.features, bags)
     found["gradient"] = jax.jit(lambda g: g.sum(1) @ np.cos(np.arange(len(g))))(gradient)
-    heights = re.findall(rf"f32\[(\d+),{bags.dim}\]", program.as_text())
+    heights = re.findall(rf"f64\[(\d+),{bags.dim}\]", program.as_text())
     found["tallest"] = max(map(int, heights))
 
 np.savez(out, busy=len(busy), **found)
