@@ -88,14 +88,15 @@ def augmented_cascade(task: Task) -> Learning[np.ndarray]:
     negatives = task.draw(len(task.signs))
     size = max(len(task.positives), -(-len(negatives) // _CHUNKS))
     chunks = np.split(negatives, range(size, len(negatives), size))
-    solved = task.against(chunks[0])
+    solved = task.solve_weighted(np.union1d(task.positives, chunks[0]), Weights(), None)
     scores = yield solved.model
     for _ in range(_SWEEPS):
         before = solved
         for chunk in chunks:
             added = np.setdiff1d(chunk[scores[chunk] > task.tol - 1], solved.rows)
             if len(added):
-                solved = task.against(np.union1d(solved.support, added), warm=solved)
+                rows = np.unique(np.r_[task.positives, solved.support, added])
+                solved = task.solve_weighted(rows, Weights(), solved)
                 scores = yield solved.model
         if solved is before:
             break

@@ -76,10 +76,10 @@ def train(
         holdout * (group.max() + 1)
     )
     (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), training[None], seed)
-    space, held_out = narrowed(view.rows), ~training[video]
+    space, held_out, groups = narrowed(view.rows), ~training[video], group[video]
     options = {"method": method, "scheme": scheme, "C": C, "kernel": kernel, "scaling": scaling}
     job = options, unjudged_negative, tol, seed, weights.rows.tobytes(), weights.values.tobytes()
-    journal = Journal(resume_folder, data, held_out, *job)
+    journal = Journal(resume_folder, data, np.c_[held_out, groups], *job)
 
     def key(concept: int) -> tuple[Any, ...]:
         own = slice(*table.indptr[concept : concept + 2])
@@ -98,7 +98,7 @@ def train(
 
         own_merit = merit if validated else None
         stages = yield from {
-            "self_paced": lambda: learners.self_paced(task, weights, own_merit, scheme, video),
+            "self_paced": lambda: learners.self_paced(task, weights, own_merit, scheme, groups),
             "svm": lambda: learners.svm(task, weights),
             "cascade": lambda: learners.cascade(task),
             "augmented_cascade": lambda: learners.augmented_cascade(task),

@@ -109,7 +109,7 @@ class Task:
                 rows = np.union1d(self.positives, self.draw(padded_size(2 * count) - count))
             else:
                 rows = self._hardest(*last, weights, 1 + passes // 6)
-            solved = self._solve_weighted(rows, weights, last and last[0], may_reweight=first)
+            solved = self.solve_weighted(rows, weights, last and last[0], may_reweight=first)
             last = solved, (yield solved.model)
             missed = np.setdiff1d(self.violators(last[1]), solved.rows, assume_unique=True)
             if self.C * weights.of(missed) @ (1 + last[1][missed]) <= self.tol * solved.objective:
@@ -121,8 +121,8 @@ class Task:
         rows = np.flatnonzero(scores > by - 1)
         return rows[self.signs[rows] < 0]
 
-    def _solve_weighted(
-        self, rows: np.ndarray, weights: Weights, warm: Solved | None, may_reweight: bool
+    def solve_weighted(
+        self, rows: np.ndarray, weights: Weights, warm: Solved | None, may_reweight: bool = True
     ) -> Solved:
         """Positives gain weight while the optimum is near w = 0, which would rank nothing."""
         while True:

@@ -69,8 +69,12 @@ def test_working_sets_reach_the_optimum_on_all_shots(seed):
 def test_a_faint_rare_concept_is_not_given_a_model_of_zero():
     x, task = rare(0, 0.4)
     assert references.svm_optimum(x, task.signs, task.signs != 0) == pytest.approx(80)  # w = 0
-    (model,) = learn(learners.svm, task, Weights())
-    assert model[:-1].sum() / np.linalg.norm(model[:-1]) / 8**0.5 > 0.7  # the true direction
+    for models in (
+        learn(learners.svm, task, Weights()),
+        learn(learners.augmented_cascade, rare(0, 0.4)[1]),
+    ):
+        w = models[0, :-1]
+        assert w.sum() / np.linalg.norm(w) / 8**0.5 > 0.7  # the true direction
 
 
 def test_self_pacing_keeps_the_earliest_best_stage():
