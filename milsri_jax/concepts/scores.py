@@ -84,6 +84,15 @@ def mean_ap(scores: Dataset, judgements: Judgements, unjudged_negative: bool = F
     return float(np.mean(aps))
 
 
+def claim(folder: Path) -> None:
+    """Raises unless `folder` holds nothing but scores, since new ones replace all of it."""
+    FORMAT.claim(folder)
+    ours = {FORMAT.manifest_path(folder).name, *(f"{name}.npy" for name in packed.NAMES)}
+    for entry in folder.glob("*"):
+        if entry.name not in ours and entry.suffix != ".done":
+            raise ValueError(f"{folder} also holds {entry.name}, and was left as it is.")
+
+
 def tabulate(
     like: Dataset,
     concepts: Sequence[str],
@@ -103,7 +112,7 @@ def tabulate(
         return like.replace(bags=Bags.from_packed(values, like.bags.lengths), **named)
 
     folder = Path(out).resolve()
-    FORMAT.claim(folder)
+    claim(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     draft = folder.with_name(DRAFT_PREFIX + folder.name)
     digest = hashlib.sha256(repr((shape, concepts)).encode())

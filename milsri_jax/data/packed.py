@@ -26,6 +26,7 @@ _OPTIONAL = (
     "feature_names",
 )
 _SMALL = ("lengths", "shot_truth", *_OPTIONAL)
+NAMES = ("features", *_SMALL)
 _READ_BYTES = 2**24
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, tokenize.TokenError)
 

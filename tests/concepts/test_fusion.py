@@ -128,3 +128,6 @@ def test_scores_on_disk_resume_and_leave_the_earlier_ones_whole(as_scores, tmp_p
     scores.tabulate(like, list("xyz"), compute, tmp_path / "s", [], [like])
     assert asked == [0, 1, 1, 2]
     assert values(ms.load(tmp_path / "s")).tolist() == [[0, 0], [1, 1], [2, 2]]
+    (tmp_path / "s/notes.txt").touch()
+    with pytest.raises(ValueError, match=r"also holds notes\.txt"):
+        concepts.fuse([like], out=tmp_path / "s")

@@ -1,7 +1,7 @@
 """Every release must read what the first one wrote. Never write these fixtures again.
 
 `videos_v1` is generated, and `store_v1` is its store under `TOY`. `model_v1` was trained on
-the videos of `write_classes`, and `attention_v1` and `lstm_v1` on generated features.
+the videos of `write_classes`, and the other models on generated features.
 """
 
 import io
@@ -78,3 +78,11 @@ def test_a_network_of_version_1_gives_the_scores_it_gave(method, expected):
     detector = ms.Detector.load(FIXTURES / f"{method}_v1")
     found = detector.predict(ms.Bags.from_list([np.arange(12.0).reshape(3, 4) / 12]))
     np.testing.assert_allclose(found.shot_scores.ravel(), expected, atol=2e-3)
+
+
+def test_an_indexer_of_version_1_gives_the_scores_it_saved():
+    shots = ms.Bags.from_packed([[0, 0], [1, 0], [4, 1], [5, 0], [0, 4], [1, 5]], [3, 3])
+    found = ms.concepts.Indexer.load(FIXTURES / "indexer_v1").predict(ms.Dataset(shots))
+    saved = ms.load(FIXTURES / "scores_v1")
+    assert found.feature_names == saved.feature_names == ("right", "up")
+    np.testing.assert_allclose(found.bags.features, saved.bags.features, atol=1e-5)

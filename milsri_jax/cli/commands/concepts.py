@@ -13,14 +13,14 @@ from milsri_jax import concepts
 from milsri_jax.cli.commands.shared import Result, event_table, given, load
 from milsri_jax.cli.concept_flags import TRAINING_FLAGS
 from milsri_jax.concepts.indexer import STORE
-from milsri_jax.concepts.scores import FORMAT
+from milsri_jax.concepts.scores import FORMAT, claim
 from milsri_jax.data import shot_tables, trec
 
 
 def run(flags: argparse.Namespace) -> Result:
     if flags.step == "train":
         return _train(flags)
-    FORMAT.claim(flags.out)
+    claim(flags.out)
     if flags.run:
         trec.claim_run(flags.run)
     scores = {"predict": _predict, "fuse": _fuse, "rerank": _rerank}[flags.step](flags)
