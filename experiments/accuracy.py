@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 from absl import app, flags, logging
@@ -47,6 +48,7 @@ def main(_: list[str]) -> None:
     logging.set_verbosity(logging.ERROR)
     runs = []
     for name in _SETS.value:
+        jax.clear_caches()  # all sets' programs would exceed Linux's limit on memory maps
         data = load_set(Path(DATA.value), name)
         for method, seed in itertools.product(_METHODS.value, map(int, _SEEDS.value)):
             runs.append({"set": name, "method": method, "seed": seed} | run(data, method, seed))
