@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 import milsri_jax as ms
-from milsri_jax.core import features
+from milsri_jax.core import features, rows
 from milsri_jax.methods import lane_table
 
 out, layout, devices, *cluster = sys.argv[1:]
@@ -38,6 +38,7 @@ def noting_devices(stage, mesh, space, problem, start, live, tol):
 
 
 lane_table.solve = noting_devices
+rows._CENTRE_SAMPLE = 32  # the usual sample would be all of these few shots
 if layout == "shots":
     bags = bags.shard(mesh)
     features.device_memory = lambda: data.bags.features.nbytes  # so that `train` shards them too
