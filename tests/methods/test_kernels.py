@@ -5,6 +5,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from milsri_jax.core.rows import Rows
 from milsri_jax.methods import kernels
+from milsri_jax.methods.gram import narrowed
 
 POINTS = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32)
 CENTRE = POINTS.mean(0)
@@ -78,9 +79,13 @@ def test_a_map_too_large_for_memory_is_refused():
         feature_map(np.zeros((1_000_000, 4), np.float32))
 
 
-def test_gram_factor_keeps_dot_products():
-    x = np.random.default_rng(2).normal(size=(10, 200)).astype(np.float32)
-    scale = np.linspace(0.1, 1, 200, dtype=np.float32)
-    factor, scaled = kernels.gram_factor(Rows(x, x.mean(0), scale)), (x - x.mean(0)) * scale
+def test_the_gram_factor_keeps_dot_products_and_models():
+    rng = np.random.default_rng(2)
+    x, scale = rng.normal(size=(10, 4099)).astype("f4"), np.linspace(0.01, 0.03, 4099, dtype="f4")
+    x[7] = x[2]
+    space, scaled = narrowed(Rows(x, x.mean(0), scale)), (x - x.mean(0)) * scale
+    factor = np.asarray(space.rows.x)
     assert factor.shape == (10, 10)
-    np.testing.assert_allclose(factor @ factor.T, scaled @ scaled.T, atol=1e-3)
+    np.testing.assert_allclose(factor @ factor.T, scaled @ scaled.T, atol=1e-4)
+    beta = rng.normal(size=(3, 10)).astype("f4")
+    np.testing.assert_allclose(space.widen(beta @ factor), beta @ scaled, atol=1e-4)
