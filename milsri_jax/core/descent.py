@@ -18,6 +18,7 @@ _MAX_MOMENTUM = 0.99
 _PENALTY = 0.005  # the augmented Lagrangian's weight, in mean squared norms
 _GAP_REDUCTION = 0.08  # past this, rows outside the working set matter more than those inside
 _MAX_BIAS_DRIFT = 0.5  # past this, rows were dropped from the working set on stale grounds
+_LIGHT = 20  # of the penalty times the total cost
 _MAX_PASSES = 4  # work between two scorings of all rows, in passes over them
 
 
@@ -85,11 +86,14 @@ def descend(
     cost = jnp.abs(problem.limit)
     spread = _PENALTY * jnp.sum(cost * space.squared_norms[:, None], 0)
     rho = jnp.where(live, jnp.maximum(spread, 1) / jnp.sum(cost, 0), 1)
-    movable = _can_move(iterate.beta, problem.limit, problem.target - scores, _band(iterate))
+    # With little cost in all, w is short and a class's rows all meet the margin at once. They must
+    # stay in the working set, or the bias would swing past them and back for ever.
+    swing = jnp.where(spread < _LIGHT, 1.5 * rho, 0)
+    movable = _can_move(iterate.beta, problem.limit, problem.target - scores, _band(iterate, swing))
     everything = len(cost)
 
     def sweep(run: _Run) -> _Run:
-        iterate, kept = _sweep(space, problem, run.iterate, run.working, live, rho)
+        iterate, kept = _sweep(space, problem, run.iterate, run.working, live, rho, swing)
         goal = jnp.maximum(0.7 * tol, _GAP_REDUCTION * jnp.minimum(iterate.estimate, 1))
         first = run.passes == 0
         return _Run(
@@ -111,9 +115,10 @@ def descend(
     return lax.while_loop(worthwhile, sweep, run).iterate
 
 
-def _band(iterate: Iterate) -> jax.Array:
+def _band(iterate: Iterate, swing: jax.Array) -> jax.Array:
     """How near the margin a resting row must be to stay; the model moves less as it settles."""
-    return jnp.clip(0.3 * jnp.sqrt(jnp.abs(iterate.estimate)), 0.015, 0.08)
+    settling = jnp.clip(0.3 * jnp.sqrt(jnp.abs(iterate.estimate)), 0.015, 0.08)
+    return jnp.maximum(settling, swing * jnp.abs(iterate.totals.imbalance))
 
 
 def _can_move(beta: jax.Array, limit: jax.Array, residual: jax.Array, band: jax.Array) -> jax.Array:
@@ -134,6 +139,7 @@ def _sweep(
     working: _WorkingSet,
     live: jax.Array,
     rho: jax.Array,
+    swing: jax.Array,
 ) -> tuple[Iterate, _WorkingSet]:
     """Steps once on every row of the working set, and keeps those that can still move."""
     count, lanes = problem.limit.shape
@@ -141,7 +147,7 @@ def _sweep(
     size = min(block.size(lanes), count)
     blocks = -(-working.size // size)
     momentum = jnp.minimum(before.streak / (before.streak + 3), _MAX_MOMENTUM)
-    band = _band(before)
+    band = _band(before, swing)
 
     Carry = tuple[Iterate, _WorkingSet, jax.Array]
 

@@ -335,3 +335,11 @@ def test_a_start_that_is_worse_than_none_does_not_stall_the_sweeps(monkeypatch):
     warm, cold = ms.solve_svm(x, y, kept, init=noisy, tol=0.01), ms.solve_svm(x, y, kept, tol=0.01)
     assert warm.converged
     assert_allclose(warm.objective, cold.objective, rtol=0.01)
+
+
+def test_light_costs_do_not_set_the_bias_swinging(monkeypatch):
+    """sMIL's problem: each class's losses are averaged, and positives need only a low score."""
+    monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
+    data = ms.med_like(events=1, positives=50, negatives=600, dim=203)
+    for C in (1, 10, 100):
+        assert ms.fit_rule("smil", data.bags, data.labels[:, 0], C, tol=0.01).converged
