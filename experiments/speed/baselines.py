@@ -26,7 +26,7 @@ def baselines(work: Workload) -> list[Row]:
             ms.fit_rule, method, data.bags, data.labels[:, 0], max_rounds=_ROUNDS
         )
         first, _ = timed(job)
-        ours, fit = typical(job, 3)
+        ours, fit = timed(job) if first > 15 else typical(job, 3)
         theirs, models = timed(functools.partial(loops.run, method))
         top = ALL_SHOTS if method == "sparse_mil" else 1
         own_ap, peer_ap = work.test_ap([(fit.w, fit.b), models[-1]], top)
