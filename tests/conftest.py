@@ -7,6 +7,11 @@ import pytest
 _DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_configure(config):
+    if config.option.markexpr == "not slow":  # their inputs are tiny, so compiling is their cost
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public data sets that stands beside the repository."""

@@ -30,6 +30,7 @@ def test_string_labels_in_any_order():
     assert np.mean([own.argmax() == 1 for own in shots[1::2]]) > 0.9
 
 
+@pytest.mark.slow
 def test_model_selection_works():
     X, y = videos(0)
     model = clone(MILClassifier(p_neg=1, folds=3))

@@ -39,6 +39,7 @@ class Iterate(NamedTuple):
     b: jax.Array  # [K]
     totals: _Totals
     streak: jax.Array  # [K], sweeps since the dual value last fell
+    peak: jax.Array  # [K], its highest in those sweeps; too much momentum erodes it slowly
     estimate: jax.Array  # [K], the relative gap on the working set; not a bound
     sweeps: jax.Array  # []
 
@@ -70,7 +71,7 @@ def start(space: Space, problem: Problem, beta: jax.Array, b: jax.Array) -> Iter
     beta, w = shrink * beta, shrink[:, None] * w
     totals = _Totals(shrink * linear, zero, zero, zero, zero)
     both = jnp.stack([beta, beta], 1)
-    return Iterate(both, w, jnp.zeros_like(w), b, totals, zero, zero + 1, jnp.int32(0))
+    return Iterate(both, w, jnp.zeros_like(w), b, totals, zero, zero - jnp.inf, zero + 1, jnp.int32(0))
 
 
 def descend(
@@ -207,9 +208,11 @@ def _sweep(
     dual = _dual_value(after)
     # The second form allows for the stretch that `upper_bound` gives a hard-margin model.
     gap = jnp.minimum(after.totals.gap, jnp.sum(after.w**2, 1) * worst + after.totals.misfit)
-    fell = dual < _dual_value(before) - 1e-5 * jnp.abs(dual)
+    peak = jnp.maximum(before.peak, _dual_value(before))
+    fell = dual < peak - 1e-5 * jnp.abs(dual)
     return after._replace(
         streak=jnp.where(fell, 0, before.streak + 1),
+        peak=jnp.where(fell, dual, peak),
         estimate=jnp.where(dual > 0, gap / dual, 1),
         sweeps=before.sweeps + 1,
     ), kept

@@ -66,6 +66,7 @@ def test_the_gram_path_gives_the_same_detectors(monkeypatch):
     assert_allclose(through_gram, scores(), atol=0.1)
 
 
+@pytest.mark.slow
 def test_a_killed_run_skips_its_finished_concepts(tmp_path, monkeypatch):
     (data, rows), learned, svm = shots(0), [], learners.svm
     monkeypatch.setattr(learners, "svm", lambda *args: learned.append(1) or svm(*args))

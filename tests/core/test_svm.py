@@ -324,6 +324,7 @@ def test_wide_features_get_the_finish_when_the_sweeps_stall(monkeypatch):
     assert_optimal(svm._replace(w=svm.w[:DIM]), x, Y, C=10)
 
 
+@pytest.mark.slow
 def test_a_start_that_is_worse_than_none_does_not_stall_the_sweeps(monkeypatch):
     """Noisy labels put every alpha at its bound. Without the noisy rows, they no longer cancel."""
     monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
@@ -337,9 +338,29 @@ def test_a_start_that_is_worse_than_none_does_not_stall_the_sweeps(monkeypatch):
     assert_allclose(warm.objective, cold.objective, rtol=0.01)
 
 
+@pytest.mark.slow
 def test_light_costs_do_not_set_the_bias_swinging(monkeypatch):
     """sMIL's problem: each class's losses are averaged, and positives need only a low score."""
     monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
     data = ms.med_like(events=1, positives=50, negatives=600, dim=203)
     for C in (1, 10, 100):
         assert ms.fit_rule("smil", data.bags, data.labels[:, 0], C, tol=0.01).converged
+
+
+@pytest.mark.slow
+def test_an_optimum_of_zero_is_certified_with_a_model_that_still_ranks(monkeypatch):
+    monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
+    x, y = np.random.default_rng(0).normal(size=(20_000, 43)), np.arange(20_000) < 20
+    svm = ms.solve_svm(x, y)
+    assert svm.converged
+    assert 40 <= svm_objective(svm, x, y) <= 40.04
+    assert len(np.unique(np.float32(x @ np.asarray(svm.w) + float(svm.b)))) > 500
+
+
+@pytest.mark.slow
+def test_momentum_restarts_when_it_erodes_the_dual_slowly(monkeypatch):
+    """100 means against 100,000 shots, most of which lie near the margin. It needs 40 sweeps."""
+    monkeypatch.setattr(solver, "_MAX_SWEEPS", 120)
+    monkeypatch.setattr(solver, "finish", lambda space, problem, solution, *_: solution)
+    data = ms.med_like(events=1, world=1)
+    assert ms.fit_rule("witness_svm", data.bags, data.labels[:, 0], max_rounds=1).converged

@@ -28,6 +28,7 @@ def table_of(script, out, *flags):
     return table
 
 
+@pytest.mark.slow
 def test_mil_sri_finds_the_synthetic_boundary_and_sparse_mil_less_so():
     x, labels, test = synthetic.draw(np.random.default_rng(0), 2000)
     bags = ms.Bags.from_list(list(x))

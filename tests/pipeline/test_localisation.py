@@ -156,6 +156,7 @@ def test_the_commands_write_segments_and_measure_them(
     assert json.loads(milsri("evaluate --truth when.csv --json"))["map@0.7"] == 1
 
 
+@pytest.mark.slow
 def test_cross_validation_finds_planted_intervals(tmp_path):
     x = np.random.default_rng(0).normal(size=(60, 5, 8))
     x[::2, 1:3, 0] += 8
