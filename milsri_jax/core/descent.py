@@ -71,7 +71,9 @@ def start(space: Space, problem: Problem, beta: jax.Array, b: jax.Array) -> Iter
     beta, w = shrink * beta, shrink[:, None] * w
     totals = _Totals(shrink * linear, zero, zero, zero, zero)
     both = jnp.stack([beta, beta], 1)
-    return Iterate(both, w, jnp.zeros_like(w), b, totals, zero, zero - jnp.inf, zero + 1, jnp.int32(0))
+    return Iterate(
+        both, w, jnp.zeros_like(w), b, totals, zero, zero - jnp.inf, zero + 1, jnp.int32(0)
+    )
 
 
 def descend(

@@ -32,9 +32,10 @@ def test_an_accelerators_steps_reach_the_optimum_without_the_finish(monkeypatch)
 @pytest.mark.slow
 def test_a_sweep_is_the_same_under_both(data):
     def swept(platform):
-        with ms.tuned_for(platform):
+        with ms.tuned_for(platform), jax.enable_x64():  # so that rounding decides no selection
+            bags = ms.Bags.from_packed(np.asarray(data.bags.features, float), data.bags.lengths)
             points = ms.grid(lam=[0.05, 0.3, 100], gamma=[0.1, 1])
-            return ms.sweep(data.bags, data.labels, points, max_rounds=3, tol=3e-5)
+            return ms.sweep(bags, data.labels, points, max_rounds=3, tol=1e-9)
 
     one, other = swept("cpu"), swept("gpu")
     assert_allclose(one.w, other.w, atol=0.03)

@@ -12,7 +12,7 @@ def test_importing_the_package_does_not_import_jax():
 
 
 def test_every_exported_name_loads():
-    assert [getattr(ms, name).__name__ for name in ms.__all__] == ms.__all__
+    assert [getattr(ms, name).__name__.rpartition(".")[2] for name in ms.__all__] == ms.__all__
 
 
 def test_an_unknown_name_is_an_attribute_error():

@@ -1,18 +1,21 @@
+import jax
 import numpy as np
 import pytest
 
 import milsri_jax as ms
 from milsri_jax.methods import lanes
 
-# Each lam is above the solver's error, which could otherwise decide a shot at the margin.
 POINTS = ms.grid(lam=[0.05, 0.3, 100], gamma=[0.1, 1])
-TOL = 3e-5
+TOL = 1e-9
 
 
 @pytest.fixture(scope="module")
 def data():
-    """Classes are even: where the first model is w = 0, rounding would decide the selection."""
-    return ms.med_like(events=2, positives=20, negatives=20, dim=16, mean_shots=6, strength=4)
+    """In float64 and with even classes, so that rounding decides no shot's selection."""
+    data = ms.med_like(events=2, positives=20, negatives=20, dim=16, mean_shots=6, strength=4)
+    with jax.enable_x64():
+        features = np.asarray(data.bags.features, float)
+        yield data.replace(bags=ms.Bags.from_packed(features, data.bags.lengths))
 
 
 @pytest.fixture(scope="module")
