@@ -44,7 +44,10 @@ def test_the_peers_loop_runs_the_same_algorithm_and_repeats_no_solve(monkeypatch
 @pytest.mark.parametrize("method", [name for name in RULES if name != "smil"])
 def test_the_peers_baselines_are_the_same_methods(monkeypatch, method):
     monkeypatch.setattr(peers, "solve", exact)
-    data = ms.med_like(events=1, positives=20, negatives=20, dim=16, mean_shots=6, strength=8)
+    negatives = 4 if method == "witness_svm" else 20  # so that its first optimum is not w = 0
+    data = ms.med_like(
+        events=1, positives=20, negatives=negatives, dim=16, mean_shots=6, strength=8
+    )
     (w, _), ours = (
         PeerLoops("LIBSVM", data).run(method, 2)[-1],
         ms.fit_rule(method, data.bags, data.labels[:, 0], max_rounds=2, tol=1e-5),
