@@ -15,7 +15,7 @@ from milsri_jax.core.features import aligned_empty
 from milsri_jax.data import packed, trec
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.files import DRAFT_PREFIX, flush, replacing
-from milsri_jax.data.judgements import Judgements, shot_ids, signs_of
+from milsri_jax.data.judgements import Judgements, shot_count, shot_ids, signs_of
 from milsri_jax.data.storage import Format
 from milsri_jax.metrics.ranking import ap_of_split
 from milsri_jax.pipeline.journal import sketch
@@ -103,7 +103,7 @@ def tabulate(
     load: int = 1,
 ) -> Dataset:
     """The videos of `like` with new scores. In a folder `out`, an unfinished job resumes."""
-    shape = len(shot_ids(like)), len(concepts)
+    shape = shot_count(like), len(concepts)
     named = {"extraction": None, "other_columns": None, "feature_names": concepts}
     if out is None:
         values = aligned_empty(shape)

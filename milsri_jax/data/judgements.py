@@ -28,14 +28,18 @@ _COLUMNS = (
 )
 
 
+def shot_count(data: Dataset) -> int:
+    count = len(data.bags.valid)
+    if np.asarray(data.bags.lengths).sum() != count:
+        raise ValueError("Shots with padding have no names. Use Bags.from_list or from_packed.")
+    return count
+
+
 def shot_ids(data: Dataset) -> pd.Index:
     """TRECVID's `video_n`, from 1. Where every video is one shot, the video's own id."""
-    lengths = np.asarray(data.bags.lengths)
-    if lengths.sum() != len(data.bags.valid):
-        raise ValueError("Shots with padding have no names. Use Bags.from_list or from_packed.")
-    if lengths.max() == 1:
+    if shot_count(data) == len(data.ids):
         return pd.Index(data.ids)
-    videos = zip(data.ids, lengths.tolist(), strict=True)
+    videos = zip(data.ids, np.asarray(data.bags.lengths).tolist(), strict=True)
     return pd.Index([f"{video}_{n}" for video, count in videos for n in range(1, count + 1)])
 
 
@@ -86,7 +90,7 @@ class Judgements(NamedTuple):
         """The table with a row for each shot of `data`."""
         ids = shot_ids(data)
         rows = ids.get_indexer(self.shots)
-        if len(ids) == len(data.ids):  # a lone shot is also its video's first
+        if len(ids) == len(data.ids) and (rows < 0).any():  # a lone shot is its video's first
             first = (ids + "_1").get_indexer(self.shots)
             rows = np.where(rows < 0, first, rows)
         if (rows < 0).any():

@@ -15,6 +15,7 @@ from milsri_jax.cli.concept_flags import TRAINING_FLAGS
 from milsri_jax.concepts.indexer import STORE
 from milsri_jax.concepts.scores import FORMAT, claim
 from milsri_jax.data import shot_tables, trec
+from milsri_jax.data.files import DRAFT_PREFIX
 
 
 def run(flags: argparse.Namespace) -> Result:
@@ -81,7 +82,9 @@ def _fuse(flags: argparse.Namespace) -> Any:
 
     scores = None
     flags.out.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=flags.out.resolve().parent) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix=DRAFT_PREFIX, dir=flags.out.resolve().parent
+    ) as scratch:
         for number, step in enumerate(steps, 1):
             scores = step(scores, flags.out if number == len(steps) else Path(scratch, str(number)))
     return scores
