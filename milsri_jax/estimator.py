@@ -9,6 +9,7 @@ from scipy.special import log_expit, softmax
 
 from milsri_jax import extras
 from milsri_jax.core.bags import Bags
+from milsri_jax.core.rows import power_of_two
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.pipeline.predictions import Predictions
 from milsri_jax.pipeline.training import train
@@ -107,11 +108,7 @@ def _filled(X: Sequence[Any]) -> Bags:
     rows, dim = sum(map(len, arrays)), np.shape(arrays[0])[1]
     if rows * dim > _MAX_FILLED_VALUES:
         return Bags.from_list(arrays)
-    fillers = _round_up(len(arrays) + 1) - len(arrays)
-    spare = np.zeros((_round_up(rows + fillers) - rows, dim), np.asarray(arrays[0]).dtype)
+    fillers = power_of_two(len(arrays) + 1) - len(arrays)
+    spare = np.zeros((power_of_two(rows + fillers) - rows, dim), np.asarray(arrays[0]).dtype)
     bags = Bags.from_list([*arrays, *np.array_split(spare, fillers)])
     return dataclasses.replace(bags, max_span=len(bags.valid))
-
-
-def _round_up(size: int) -> int:
-    return 1 << (size - 1).bit_length()

@@ -150,3 +150,27 @@ def proportion_costs(scores, share, C, C_p):
     ranked, n = np.sort(scores)[::-1], len(scores)
     hinge = [np.maximum(1 - np.where(np.arange(n) < r, ranked, -ranked), 0) for r in range(n + 1)]
     return C * np.sum(hinge, 1) + C_p * np.abs(np.arange(n + 1) / n - share)
+
+
+def generated_tracks(count, frames=40, seed=0):
+    rng = np.random.default_rng(seed)
+    tracks = rng.random((count, 436), "f4")
+    tracks[:, 0] = np.sort(rng.integers(15, frames, count))
+    tracks[:, 1:3] *= 100
+    return tracks
+
+
+def write_tracks(path, tracks, layout):
+    """As the trajectory program and its modified builds do."""
+    if layout == "text":
+        lines = ("".join(f"{v:f}\t" for v in row[1:]) for row in tracks.tolist())
+        path.write_text(
+            "".join(f"{t:.0f}\t{own}\n" for t, own in zip(tracks[:, 0], lines, strict=True))
+        )
+        return path
+    points = np.full((len(tracks), int(layout[-3:]) - 436), 77, "<f4")
+    fields = np.c_[tracks[:, :10], points, tracks[:, 10:]]
+    if layout.startswith("int32"):
+        fields.view("<i4")[:, 0] = tracks[:, 0]
+    path.write_bytes(fields.tobytes())
+    return path

@@ -108,3 +108,21 @@ def add_silence(container, seconds):
     frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
     frame.sample_rate, frame.pts = 8000, 0
     container.mux([*stream.encode(frame), *stream.encode()])
+
+
+def texture(seed, size):
+    """[height, width, 3] with detail at the scale of a few pixels."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(*size, 3)), (2, 2, 0))
+    return (128 + 55 * noise / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def moving_square(frames, step, pan=(0, 0), side=40, seed=0):
+    """A textured square that moves `step` (down, right) a frame in view, while the camera moves
+    `pan`. Gives [frames, 120, 160, 3] and the square's centres."""
+    world, square = texture(seed, (320, 360)), texture(seed + 1, (side or 1,) * 2)[:side, :side]
+    times = np.arange(frames)[:, None]
+    corners = np.array([60, 80]) - side // 2 + (times - frames // 2) * step
+    clip = np.stack([world[y : y + 120, x : x + 160] for y, x in 100 + times * pan])
+    for frame, (y, x) in zip(clip, corners, strict=True):
+        frame[y : y + side, x : x + side] = square
+    return clip, corners + side // 2

@@ -5,24 +5,34 @@ from pathlib import Path
 from typing import Any
 
 TRAINING_FLAGS = {
-    "method": (str, "self_paced (default), svm, cascade, augmented_cascade, bootstrap or units"),
+    "method": (
+        str,
+        "self_paced (default), svm, cascade, augmented_cascade, bootstrap, units or dcnn",
+    ),
     "scheme": (str, "binary (default), linear, logarithmic, mixture or diversity"),
     "holdout": (float, "the share of videos that choose the stage and set probabilities (0.2)"),
     "C": (float, "the cost of a unit of loss (1)"),
-    "kernel": (str, "linear (default), rbf, rbf_fourier, intersection or chi2"),
+    "kernel": (str, "linear (default), intersection (default for SIFT), chi2, rbf or rbf_fourier"),
     "scaling": (str, "norm (default), columns or none"),
     "seed": (int, "for the held-out videos and the samples (0)"),
+}
+NETWORK_FLAGS = {
+    "backbone": (str, "scratch (default), or dinov2 or vgg16 to fine-tune"),
+    "duplicate": (str, "repeat rare concepts' keyframes: yes, no, or both (default), fused"),
+    "epochs": (int, "passes over the keyframes (10)"),
+    "learning_rate": (float, "Adam's peak (0.001)"),
 }
 
 
 def add_steps(step: Callable[..., Any], add_group: Callable[..., None]) -> None:
     """`step(name, summary, data)` makes a parser; with `data`, it has `--data` and its flags."""
     train = step("train", "Learn a shot detector for each concept.", True)
-    train.add_argument(
-        "--labels", type=Path, required=True, help="rows of shot, concept, judgement"
-    )
+    train.add_argument("--labels", type=Path, help="rows of shot, concept, judgement")
+    meaning = "in place of --data and --labels: a folder with a folder of images for each concept"
+    train.add_argument("--images", type=Path, help=meaning)
     train.add_argument("--out", type=Path, required=True, help="the model's folder")
     add_group(train, "training", TRAINING_FLAGS)
+    add_group(train, "--method dcnn", NETWORK_FLAGS)
 
     predict = step("predict", "Score every shot for every concept.", True)
     predict.add_argument("--model", type=Path, required=True, help="a folder that train wrote")

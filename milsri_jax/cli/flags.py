@@ -19,6 +19,10 @@ def _list_of(kind: Any) -> Any:
     return parse
 
 
+def _one_or_several(text: str) -> str | list[str]:
+    return _list_of(str)(text) if "," in text else text
+
+
 def _count_or_all(text: str) -> int | str:
     return text if text == "all" else int(text)
 
@@ -36,16 +40,29 @@ SHOT_FLAGS = {
     "max_seconds": (float, "longer shots are split; also the length of a fixed window"),
 }
 VIDEO_FLAGS = {
-    "feature": (str, "the network: dinov2 (default) or vgg16"),
-    "weights": (Path, "a folder with its model.safetensors, in place of the download"),
+    "feature": (
+        _one_or_several,
+        "dinov2 (default), vgg16, sift_dense, sift_harris, csift_dense, csift_harris, idt or "
+        "keyframes; extract takes several, as a,b",
+    ),
+    "weights": (Path, "a folder with the network's model.safetensors, in place of the download"),
     **SHOT_FLAGS,
     "scene_lists": (Path, "the folder with each video's NAME-Scenes.csv (beside the video)"),
     "keyframes": (int, "frames to describe each shot by (1)"),
     "pooling": (str, "of several keyframes' features: mean (default) or max"),
+    "size": (_list_of(int), "keyframes: their height,width (112,112)"),
+    "words": (int, "SIFT: the size of the codebook (4096)"),
+    "gaussians": (int, "idt: the size of each mixture (256)"),
+    "encoders": (Path, "SIFT, idt: an earlier extraction, whose encoders to use"),
+    "tracks": (Path, "idt: a folder with the original program's NAME.txt or NAME.bin"),
+    "track_layout": (str, "text (default), int32x436, int32x466, float32x436 or float32x466"),
 }
 COLUMN_FLAGS = {
     "bag_column": (str, "the column that names each row's video"),
-    "label_column": (str, "the column with the video's label"),
+    "label_column": (
+        str,
+        "the column with the video's label, or a,b,c with yes or no for each event",
+    ),
     "ignore_columns": (_list_of(str), "columns to leave out"),
     "feature_columns": (_list_of(str), "columns that are features, though they look otherwise"),
 }
@@ -99,15 +116,20 @@ def parse(argv: list[str]) -> argparse.Namespace:
         own.add_argument("--json", action="store_true", help="print one JSON object")
         groups: dict[str, dict[str, Any]] = {}
         if data:
-            kinds = "a video, a folder of videos or of features, a table, .npz or .mat"
+            kinds = "a video, a folder of videos or of features, or a file of features"
             action = "append" if name_at_top == "predict" else "store"
-            own.add_argument("--data", type=Path, required=True, action=action, help=kinds)
+            needed = name_at_top is not None or name != "train"  # concepts may train on images
+            own.add_argument("--data", type=Path, required=needed, action=action, help=kinds)
+            meaning = "of files for each video: which to join, such as rgb,flow"
+            own.add_argument("--streams", type=_list_of(str), metavar="A,B", help=meaning)
             taken = {"shots"} if name_at_top == "predict" else set()  # there it names an output
             groups[_FROM_VIDEOS] = {f: v for f, v in VIDEO_FLAGS.items() if f not in taken}
             groups["columns of a text table, by name or by number from 1"] = COLUMN_FLAGS
         if data and name_at_top not in (None, "predict"):
             own.add_argument("--labels", type=Path, help="a table of each video's labels")
-            own.add_argument("--positive", metavar="NAME", help="keep only this event or class")
+            own.add_argument("--positive", metavar="NAME", help="keep one event or class, or any")
+            meaning = "use only this part of the data's split: train, validation, test, or all"
+            own.add_argument("--split", metavar="PART", help=meaning)
         if training:
             groups["training"] = TRAINING_FLAGS
             groups["settings: a value fixes one, and a,b,c is searched"] = SETTING_FLAGS

@@ -5,7 +5,9 @@ Scores are a `Dataset` whose features are the concepts' log odds, so they can al
 
 from milsri_jax.concepts.cleanup import demote_junk, propagate
 from milsri_jax.concepts.fusion import fuse, learn_weights
+from milsri_jax.concepts.images import train_on_images
 from milsri_jax.concepts.indexer import Indexer
+from milsri_jax.concepts.network import train_network
 from milsri_jax.concepts.reranking import rerank
 from milsri_jax.concepts.scores import mean_ap, run_of
 from milsri_jax.concepts.training import train
@@ -23,4 +25,6 @@ __all__ = [
     "run_of",
     "shot_ids",
     "train",
+    "train_network",
+    "train_on_images",
 ]

@@ -11,11 +11,10 @@ from milsri_jax.concepts.learners import through_cascade
 from milsri_jax.concepts.scores import Destination, tabulate
 from milsri_jax.core.scores import centred_products
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.storage import Store
+from milsri_jax.data.storage import prefixed
 from milsri_jax.methods.kernels import FeatureMap
+from milsri_jax.pipeline.inputs import INDEXER as STORE
 from milsri_jax.pipeline.inputs import Inputs
-
-STORE = Store("indexer", version=1)
 
 _ARRAYS = ("centre", "w", "b", "stages", "slope", "threshold", "validation_ap")
 
@@ -25,7 +24,7 @@ class Indexer:
     """Made by `concepts.train` or `Indexer.load`. A stage scores w . (map(x) - centre) + b."""
 
     concepts: tuple[str, ...]  # [C]
-    feature_map: FeatureMap | None
+    feature_map: Any  # a `FeatureMap`, a `Committee` of networks, or None
     centre: np.ndarray  # [D]
     w: np.ndarray  # [N, D], each concept's stages together
     b: np.ndarray  # [N]
@@ -54,25 +53,32 @@ class Indexer:
             scores *= self.slope[concepts]
             return scores
 
-        job = self.b, self.threshold, self.w[:, :64]
+        job = self.b, self.threshold, self.w[:, :64], np.asarray(x[:64])
         return tabulate(data, self.concepts, block, out, job, [data], int(self.stages.max()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = {name: np.asarray(getattr(self, name)) for name in _ARRAYS}
         if self.feature_map:
             arrays |= {f"map_{k}": np.asarray(v) for k, v in self.feature_map.arrays.items()}
-        content = {"concepts": self.concepts, "settings": self.settings} | self.inputs._asdict()
-        STORE.save(Path(path), content, arrays, {})
+        given, encoder = self.inputs.to_stored()
+        content = {"concepts": self.concepts, "settings": self.settings} | given
+        STORE.save(Path(path), content, arrays | encoder, {})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Indexer":
         content, arrays = STORE.load(Path(path))
-        mapped = {k.removeprefix("map_"): v for k, v in arrays.items() if k.startswith("map_")}
-        names = content["feature_names"] and tuple(content["feature_names"])
         return cls(
             concepts=tuple(content["concepts"]),
-            feature_map=FeatureMap(content["settings"]["kernel"], mapped) if mapped else None,
+            feature_map=_feature_map(content["settings"], prefixed(arrays, "map_")),
             settings=content["settings"],
-            inputs=Inputs(content["dim"], names, content["extraction"]),
+            inputs=Inputs.from_stored(content, arrays),
             **{name: arrays[name] for name in _ARRAYS},
         )
+
+
+def _feature_map(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
+    if "backbone" in settings:
+        from milsri_jax.nn.keyframe_network import Committee  # Flax is slow to import
+
+        return Committee(settings["backbone"], arrays)
+    return FeatureMap(settings["kernel"], arrays) if arrays else None

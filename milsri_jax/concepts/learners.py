@@ -123,7 +123,7 @@ def units(task: Task, merit: Merit) -> Learning[np.ndarray]:
         positives = task.rng.choice(task.positives, len(negatives), replace=False)
         models.append(task.solve(np.union1d(positives, negatives)).model)
         if merit is not None:
-            scores.append((yield models[-1]).copy())
+            scores.append((yield models[-1]))
     if merit is None:
         return np.mean(models, 0)[None]
 

@@ -104,7 +104,7 @@ def tabulate(
 ) -> Dataset:
     """The videos of `like` with new scores. In a folder `out`, an unfinished job resumes."""
     shape = shot_count(like), len(concepts)
-    named = {"extraction": None, "other_columns": None, "feature_names": concepts}
+    named = {"extraction": None, "encoder": None, "other_columns": None, "feature_names": concepts}
     if out is None:
         values = aligned_empty(shape)
         for block in blocks(*shape, load):

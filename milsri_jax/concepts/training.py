@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from milsri_jax.concepts import learners
+from milsri_jax.concepts import learners, validation
 from milsri_jax.concepts.indexer import Indexer
 from milsri_jax.concepts.working_sets import Learning, Task, Weights, together
 from milsri_jax.core import checks
 from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.extraction_settings import is_histogram
 from milsri_jax.data.judgements import Judgements, signs_of
-from milsri_jax.methods.calibration import platt
 from milsri_jax.methods.gram import narrowed
 from milsri_jax.methods.self_paced import SCHEMES
 from milsri_jax.methods.settings import Settings, one_of
@@ -22,8 +22,6 @@ from milsri_jax.pipeline.journal import Journal
 from milsri_jax.pipeline.training import progress_bar
 
 METHODS = ("self_paced", "svm", "cascade", "augmented_cascade", "bootstrap", "units")
-
-_CALIBRATION_NEGATIVES = 5000
 
 
 def train(
@@ -36,7 +34,7 @@ def train(
     holdout: float = 0.2,
     prior: Any = None,
     C: float = 1.0,
-    kernel: str = "linear",
+    kernel: str | None = None,
     scaling: str = "norm",
     tol: float = 1e-2,
     seed: int = 0,
@@ -55,7 +53,7 @@ def train(
         set its probabilities.
       prior: Each shot's weight [R] in self-pacing's first fit, or in the plain SVM.
       C: As in `Settings`.
-      kernel: As in `Settings`.
+      kernel: As in `Settings`. By default "intersection" for bags of words, and else "linear".
       scaling: As in `Settings`.
       tol: The relative gap of each solve, and what shots outside its working set may add to it.
       seed: For the held-out videos and the samples.
@@ -64,19 +62,13 @@ def train(
     """
     one_of("method", method, METHODS)
     one_of("scheme", scheme, SCHEMES)
-    checks.require("holdout", holdout, "at least 0 and below 1", lambda v: (v >= 0) & (v < 1))
-    checks.non_negative("seed", seed)
-    settings, table = Settings(kernel, scaling, C=C), judgements.on(data)
+    group, held = validation.split(data, holdout, seed)
+    kernel = kernel or ("intersection" if is_histogram(data.extraction) else "linear")
+    settings = Settings(kernel, scaling, C=C)
+    table = validation.checked_table(data, judgements, unjudged_negative)
     video, weights = np.asarray(data.bags.bag_of_row), _prior(prior, table.shape[0])
-    for number, name in enumerate(judgements.concepts):
-        _require_both_classes(name, signs_of(table, number, unjudged_negative))
-
-    group = np.unique(data.groups, return_inverse=True)[1]
-    training = np.random.default_rng(seed).permutation(group.max() + 1)[group] >= int(
-        holdout * (group.max() + 1)
-    )
-    (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), training[None], seed)
-    space, held_out, groups = narrowed(view.rows), ~training[video], group[video]
+    (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), ~held[None], seed)
+    space, held_out, groups = narrowed(view.rows), held[video], group[video]
     options = {"method": method, "scheme": scheme, "C": C, "kernel": kernel, "scaling": scaling}
     job = options, unjudged_negative, tol, seed, weights.rows.tobytes(), weights.values.tobytes()
     journal = Journal(resume_folder, data, np.c_[held_out, groups], *job)
@@ -88,7 +80,7 @@ def train(
     def learn(concept: int) -> Learning[dict[str, Any]]:
         signs = signs_of(table, concept, unjudged_negative)
         fitted, checked = signs * ~held_out, signs * held_out
-        validated = all(part.max() > 0 > part.min() for part in (fitted, checked))
+        validated = all(map(validation.has_both_classes, (fitted, checked)))
         fitted, checked = (fitted, checked) if validated else (signs, signs)
         task = Task(space.rows, fitted, np.random.default_rng([seed, concept]), C, tol)
         positive, negative = checked > 0, checked < 0
@@ -107,9 +99,9 @@ def train(
         }[method]()
         by_stage = []
         for stage in stages:
-            by_stage.append((yield stage).copy())
+            by_stage.append((yield stage))
         scores = learners.through_cascade(np.array(by_stage))
-        line = _calibrate(scores[positive], scores[negative], task.rng)
+        line = validation.calibrate(scores[positive], scores[negative], task.rng)
         return {"stages": stages, "line": line, "ap": merit(scores) if validated else np.nan}
 
     done: dict[int, Any] = {c: journal.load(*key(c)) for c in range(table.shape[1])}
@@ -143,23 +135,3 @@ def _prior(prior: Any, shots: int) -> Weights:
     checks.non_negative("prior", prior)
     checks.shape("prior", prior, (shots,))
     return Weights(np.arange(shots), np.asarray(prior, float))
-
-
-def _require_both_classes(concept: str, signs: np.ndarray) -> None:
-    if signs.max() <= 0:
-        raise ValueError(f"Concept {concept!r} has no positive shot in the data.")
-    if signs.min() >= 0:
-        raise ValueError(
-            f"Concept {concept!r} has no negative shot. If shots without a judgement are negative, "
-            "pass --unjudged_negative."
-        )
-
-
-def _calibrate(
-    positive: np.ndarray, negative: np.ndarray, rng: np.random.Generator
-) -> tuple[float, float]:
-    """Platt's slope and threshold, from a sample of the negatives."""
-    sample = rng.choice(negative, min(len(negative), _CALIBRATION_NEGATIVES), replace=False)
-    scores = np.append(positive, sample)
-    slope, threshold = platt(np.arange(len(scores)) < len(positive), scores)
-    return slope, threshold + np.log(len(negative) / len(sample)) / slope

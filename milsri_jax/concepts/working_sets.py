@@ -3,6 +3,7 @@
 A learner is a generator. It yields a model when it needs that model's scores on every shot.
 """
 
+import copy
 import dataclasses
 import itertools
 import os
@@ -14,7 +15,7 @@ import jax
 import numpy as np
 
 from milsri_jax.core.checks import ConvergenceError
-from milsri_jax.core.rows import Rows
+from milsri_jax.core.rows import Rows, power_of_two
 from milsri_jax.core.svm import SVM, solve_svm
 
 type Learning[Result] = Generator[np.ndarray, np.ndarray, Result]
@@ -25,6 +26,8 @@ _MAX_PASSES = 50
 _SCORES_AT_ONCE = 2**27
 _MAX_LANES = 128
 _NEARLY_TRIVIAL = 0.9  # of the objective of w = 0
+
+_scaled = jax.jit(Rows.take_scaled)
 
 
 class Solved(NamedTuple):
@@ -45,9 +48,10 @@ class Weights(NamedTuple):
     values: np.ndarray = np.zeros(0)
 
     def of(self, rows: np.ndarray, otherwise: float = 1) -> np.ndarray:
-        place = np.searchsorted(self.rows, rows)
-        found = np.append(self.rows, -1)[place] == rows
-        return np.where(found, np.pad(self.values, (0, 1))[place], otherwise)
+        if not len(self.rows):
+            return np.full(len(rows), float(otherwise))
+        place = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
+        return np.where(self.rows[place] == rows, self.values[place], otherwise)
 
 
 @dataclasses.dataclass
@@ -158,7 +162,8 @@ def together[Key, Result](
 
     def advance(entry: tuple[Key, Learning[Result], Any]) -> Any:
         try:
-            return entry[1].send(entry[2])
+            # A copy, as a view that a learner keeps would hold on to all the lanes' scores.
+            return entry[1].send(copy.copy(entry[2]))
         except StopIteration as end:
             return end
 
@@ -180,20 +185,15 @@ def together[Key, Result](
                 padded = np.resize(
                     models, (padded_size(len(models), min(lanes, 8)), len(models[0]))
                 )
-                scores = np.asarray(_scores(rows, padded))
-                active = [(*entry, own) for entry, own in zip(running, scores, strict=False)]
+                scored = zip(running, np.asarray(_scores(rows, padded)), strict=False)
+                active = [(*entry, own) for entry, own in scored]
+                del scored
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def padded_size(count: int, least: int = _SMALLEST) -> int:
-    """Few sizes mean few compilations."""
-    return max(least, 1 << (count - 1).bit_length())
-
-
-@jax.jit
-def _scaled(rows: Rows, index: jax.Array) -> jax.Array:
-    return rows.take(index) * rows.scale
+    return max(least, power_of_two(count))
 
 
 @jax.jit

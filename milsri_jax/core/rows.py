@@ -12,6 +12,7 @@ from milsri_jax.core.backend import tuning
 from milsri_jax.core.devices import by_shard, is_sharded
 
 _CENTRE_SAMPLE = 512
+_FEWEST_ROWS = 256  # in a chunk; with fewer, a product mostly reads its other factor
 
 
 def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -21,6 +22,11 @@ def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     a = jnp.vstack([a, a]) if rows == 1 else a
     b = jnp.vstack([b.T, b.T]).T if columns == 1 else b
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)[:rows, :columns]
+
+
+def power_of_two(size: int) -> int:
+    """The next one. Padding to few sizes means few compilations."""
+    return 1 << (size - 1).bit_length()
 
 
 def compute_dtype(features: jax.Array) -> jnp.dtype:
@@ -40,6 +46,9 @@ class Rows(NamedTuple):
     def size(self) -> int:  # R
         return len(self.x) + (0 if self.tail is None else len(self.tail))
 
+    def take_scaled(self, index: jax.Array) -> jax.Array:
+        return self.take(index) * self.scale
+
     def take(self, index: jax.Array) -> jax.Array:
         """Rows `index`, less the centre. The scale is cheaper to apply on the other factor."""
         rows = _gather(self.x, index).astype(self.centre.dtype)
@@ -53,7 +62,7 @@ class Rows(NamedTuple):
     ) -> Carry:
         """Calls `visit(carry, first row, centred chunk)` over one device's x; they may overlap."""
         count, dim = self.x.shape
-        chunks = -(-count // max(1, tuning().chunk_values // dim))
+        chunks = -(-count // max(_FEWEST_ROWS, tuning().chunk_values // dim))
         size = -(-count // chunks)
 
         def step(i: jax.Array, carry: Carry) -> Carry:

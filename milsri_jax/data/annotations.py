@@ -82,7 +82,7 @@ def _named(header: list[str]) -> tuple[int, int | None, list[int], bool]:
     raise ValueError(f"its header does not name the intervals. {_LAYOUTS}")
 
 
-def _unnamed(table: tables.Table) -> tuple[int, int, list[int], bool]:
+def _unnamed(table: tables.AnyTable) -> tuple[int, int, list[int], bool]:
     filled = [c for c in range(table.width) if any(any(row[c : c + 1]) for row in table.sample)]
     if len(filled) not in (4, 6) or any(is_number(row[filled[1]]) for row in table.sample):
         raise ValueError(f"it is not clear what its columns are. {_LAYOUTS}")

@@ -17,6 +17,7 @@ NAMES = {
         *(*TAG_NAMES, "category"),
     ),
     "group": ("group", "groupid", "camera", "cameraid", "patient", "patientid", "subject"),
+    "split": ("split",),
     "shot_label": ("instancelabel", "instanceclasslabel", "shotlabel"),
     "start": ("start", "starttime"),
     "end": ("end", "endtime"),

@@ -11,6 +11,7 @@ from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
 
 DEFAULT_EVENT = "positive"
+PARTS = ("train", "validation", "test")
 
 
 class Dataset:
@@ -23,6 +24,8 @@ class Dataset:
       events: [E] distinct names.
       use: [V] or [V, E]; False leaves a video out of training and of evaluation.
       groups: [V] names, such as a camera or a patient. A group stays in one fold.
+      split: [V] of "train", "validation" or "test". Only the first are then trained on.
+      shot_coords: [R, 2], where each patch of a slide lies.
       shot_times: [R, 2], each shot's start and end.
       shot_labels: [R] or [R, E]: 1, 0, or -1 for unknown. Only evaluation reads them.
       feature_names: [D] names, where the file has them.
@@ -31,6 +34,8 @@ class Dataset:
       extraction: For features made from videos: the shot and backbone settings, as JSON values.
       thumbnails: [R] small JPEG files, as bytes. They may be read only when indexed.
       video_files: [V] paths of the videos.
+      encoder: For features made from descriptors: the arrays of their codebook or mixtures.
+      seen_by_encoder: [V] bool, the videos that it was fitted on, which test nothing.
       failed: The videos that are not among the V because they could not be read, and why.
     """
 
@@ -52,6 +57,10 @@ class Dataset:
         thumbnails: Sequence[bytes] | None = None,
         video_files: Sequence[Path] | None = None,
         failed: dict[str, str] | None = None,
+        encoder: dict[str, np.ndarray] | None = None,
+        seen_by_encoder: Any = None,
+        split: Any = None,
+        shot_coords: Any = None,
     ) -> None:
         videos, rows = len(bags), len(bags.valid)
         labels = np.zeros((videos, 0)) if labels is None else np.asarray(labels)
@@ -65,9 +74,11 @@ class Dataset:
         self.use = _per_event("use", np.ones(videos) if use is None else use, videos, count) != 0
         self.groups = np.asarray(self.ids if groups is None else groups, str)
         checks.shape("groups", self.groups, (videos,))
-        self.shot_times = None if shot_times is None else np.asarray(shot_times, float)
-        if self.shot_times is not None:
-            checks.shape("shot_times", self.shot_times, (rows, 2))
+        self.split = _optional("split", split, str, (videos,))
+        if self.split is not None and (odd := set(self.split.tolist()) - set(PARTS)):
+            raise ValueError(f"split holds {min(odd)!r}; expected {', '.join(PARTS)}.")
+        self.shot_coords = _optional("shot_coords", shot_coords, None, (rows, 2))
+        self.shot_times = _optional("shot_times", shot_times, float, (rows, 2))
         self.shot_labels = (
             None if shot_labels is None else _per_event("shot_labels", shot_labels, rows, count)
         )
@@ -75,11 +86,10 @@ class Dataset:
             None if feature_names is None else _names("feature_names", feature_names, bags.dim)
         )
         self.other_columns = dict(other_columns or {})
-        self.shot_frames = None if shot_frames is None else np.asarray(shot_frames, int)
-        if self.shot_frames is not None:
-            checks.shape("shot_frames", self.shot_frames, (rows, 2))
+        self.shot_frames = _optional("shot_frames", shot_frames, int, (rows, 2))
         self.extraction, self.thumbnails, self.video_files = extraction, thumbnails, video_files
-        self.failed = dict(failed or {})
+        self.failed, self.encoder = dict(failed or {}), encoder
+        self.seen_by_encoder = _flags("seen_by_encoder", seen_by_encoder, videos)
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"
@@ -92,6 +102,19 @@ class Dataset:
     def replace(self, **changes: Any) -> "Dataset":
         """A copy with other values for some arguments. Features are shared."""
         return Dataset(**(vars(self) | changes))
+
+    def using(self, videos: np.ndarray) -> "Dataset":
+        """Leaves out all but these `videos`, [V] bool, and with them the split."""
+        return self.replace(use=self.use & videos[:, None], split=None)
+
+    def for_training(self) -> "Dataset":
+        return self if self.split is None else self.using(self.split == "train")
+
+    def for_testing(self) -> "Dataset":
+        """The split's test videos, or else its validation videos. Without one, all."""
+        if self.split is None:
+            return self
+        return self.using(self.split == ("test" if "test" in self.split else "validation"))
 
     def with_events(self, events: Any) -> "Dataset":
         """Only these events, matched by name in any letter case."""
@@ -118,6 +141,7 @@ class Dataset:
             "longest_bag": int(lengths.max()),
             "groups": len(np.unique(self.groups)),
             "positives": dict(zip(self.events, (self.signs > 0).sum(1).tolist(), strict=True)),
+            "split": None if self.split is None else dict(collections.Counter(self.split.tolist())),
             "other_columns": self.other_columns,
             "extraction": self.extraction,
         }
@@ -127,6 +151,19 @@ def _per_event(name: str, values: Any, size: int, events: int) -> np.ndarray:
     values = np.asarray(values)
     checks.shape(name, values, (size,), (size, events))
     return np.broadcast_to(values[:, None] if values.ndim == 1 else values, (size, events))
+
+
+def _optional(name: str, values: Any, dtype: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+    if values is not None:
+        values = np.asarray(values, dtype)
+        checks.shape(name, values, shape)
+    return values
+
+
+def _flags(name: str, values: Any, size: int) -> np.ndarray:
+    values = np.zeros(size, bool) if values is None else checks.as_flags(name, values)
+    checks.shape(name, values, (size,))
+    return values
 
 
 def _names(what: str, names: Any, count: int) -> tuple[str, ...]:

@@ -6,7 +6,15 @@ import numpy as np
 
 Extraction = dict[str, Any]
 
+SIFTS = ("sift_dense", "sift_harris", "csift_dense", "csift_harris")
+DESCRIPTORS = (*SIFTS, "idt")
+KEYFRAMES = "keyframes"  # the pixels themselves, for a network to train on
+
 _PROBE_TOLERANCE = 0.01  # on features of unit length; other hardware rounds differently
+
+
+def is_histogram(extraction: Extraction | None) -> bool:
+    return extraction is not None and extraction["feature"] in SIFTS
 
 
 def require_same(found: Extraction, expected: Extraction, whose: str, advice: str) -> None:
@@ -17,6 +25,7 @@ def require_same(found: Extraction, expected: Extraction, whose: str, advice: st
             continue
         difference = {
             "fingerprint": f"other weights of {expected['feature']}",
+            "encoder": f"another encoder of {expected['feature']}",
             "probe": f"another function called {expected['feature']!r}",
         }.get(key, f"{key} {own}, not {given}")
         raise ValueError(f"{whose} was made with {difference}. {advice}")

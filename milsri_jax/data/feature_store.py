@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from milsri_jax.core.bags import Bags
+from milsri_jax.data import encoder_file
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.storage import Format
 from milsri_jax.data.store_pack import Pack
@@ -65,6 +66,9 @@ def _dataset(folder: Path, index: dict[str, Any], pack: Pack) -> Dataset:
     ids = list(map(video_id, videos))
     first_copy: dict[str, str] = {}
     shots, source = pack.shots, folder.resolve() / index["folder"]
+    fingerprint = index["extraction"].get("encoder")
+    encoder = encoder_file.read(folder, fingerprint) if fingerprint else None
+    seen = set(encoder_file.videos_of(encoder)) if encoder else set()
     return Dataset(
         Bags.from_packed(pack.features, [own["shots"] for own in videos.values()], names=ids),
         ids=ids,
@@ -76,4 +80,6 @@ def _dataset(folder: Path, index: dict[str, Any], pack: Pack) -> Dataset:
         thumbnails=pack.thumbnails,
         video_files=[source / file for file in videos],
         failed=failures(index["videos"]),
+        encoder=encoder,
+        seen_by_encoder=[own["sha256"].split()[0] in seen for own in videos.values()],
     )

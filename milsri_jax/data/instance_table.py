@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from milsri_jax.core.bags import Bags
-from milsri_jax.data import columns, guessing, labels, tables
+from milsri_jax.core.features import storage_dtype
+from milsri_jax.data import columns, guessing, labels, splits, tables
 from milsri_jax.data.cells import is_number, plain, unescape
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.packed import gather_bags
@@ -19,28 +19,30 @@ _SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 def read(
-    path: Path,
+    table: tables.AnyTable,
     relabel: Callable[[Dataset], Dataset] | None,
     dim: int | None,
     /,
     *,
     bag_column: str | int | None = None,
-    label_column: str | int | None = None,
+    label_column: str | int | Sequence[str | int] | None = None,
     ignore_columns: Sequence[str | int] = (),
     feature_columns: Sequence[str | int] = (),
 ) -> Dataset:
     """Columns go by name, or by number from 1. Where they are not given, they are inferred.
 
+    Several label columns hold yes or no for an event each.
+
     `relabel` replaces the file's own labels, and `dim` is the number of features to expect.
     """
-    table = tables.sniff(path)
     header, named = _header(table.sample)
     names = _names(table, named)
     vouched = {columns.position(names, column) for column in feature_columns}
     ignored = {columns.position(names, column) for column in ignore_columns}
-    given = {"bag": bag_column, "label": label_column}
-    chosen = {role: columns.position(names, c) for role, c in given.items() if c is not None}
-    settled = vouched | ignored | set(chosen.values())
+    chosen = {} if bag_column is None else {"bag": columns.position(names, bag_column)}
+    labelled = _label_columns(names, label_column)
+    chosen |= {"label": labelled[0]} if labelled else {}
+    settled = vouched | ignored | {*chosen.values(), *labelled}
     roles = columns.roles(["" if c in settled else name for c, name in enumerate(names)]) | chosen
     settled |= set(roles.values())
     known = {c for c, name in enumerate(names) if columns.is_known(name)} - settled
@@ -48,28 +50,31 @@ def read(
 
     filled = [c for c in free if any(any(row[c : c + 1]) for row in table.sample[header:])]
     guessable = [] if named else [*filled[:3], *filled[-1:]]
-    text = {*roles.values(), *guessable}
+    text = {*roles.values(), *guessable, *labelled}
     decimal = table.decimal_mark(header, {c for r, c in roles.items() if r not in ("start", "end")})
     frame = table.read(header, text, decimal)
     free = [c for c in free if c in filled or frame[c].notna().any()]
     stated = set(roles)
     if not named:
         roles = guessing.roles(frame, roles, filled, None if dim is None else dim - len(vouched))
+    labelled = labelled or [c for role, c in roles.items() if role == "label"]
     kept = sorted(vouched.union(free).difference(roles.values()))
 
     bag, ids = _bags(frame, roles, names, "bag" in chosen)
     if not kept:
         raise ValueError("it has no feature columns.")
     order, lengths = gather_bags(bag)
-    features = tables.numbers(frame, kept, names, decimal)[order]
-    frame, bag = frame.iloc[order], bag[order]
+    if np.any(np.diff(bag) < 0):
+        frame, bag = frame.iloc[order], bag[order]
+    features = tables.numbers(frame, kept, names, decimal, dtype=storage_dtype(np.float64))
     data = Dataset(
         Bags.from_packed(features, lengths, names=ids),
         ids=ids,
         feature_names=[names[c] for c in kept] if named else None,
         other_columns={names[c]: "ignored" for c in sorted(set(range(table.width)) - set(kept))}
-        | {names[c]: role for role, c in roles.items()},
-        **_annotations(frame, roles, names, bag, ids, decimal, relabel is None),
+        | {names[c]: role for role, c in roles.items()}
+        | {names[c]: "label" for c in labelled},
+        **_annotations(frame, roles, names, bag, ids, decimal, [] if relabel else labelled),
     )
     data = data if relabel is None else relabel(data)
     if dim == len(kept):  # a model has learned from just these columns
@@ -77,6 +82,8 @@ def read(
 
     doubts = {c: "a measurement" for c in known if _is_measurement(frame[c], names[c])}
     for c, values in zip(kept, features.T, strict=True):
+        if frame[c].dtype.kind in "iu":  # float32 would blur a large id or time stamp
+            values = frame[c].to_numpy()
         if c not in vouched and (disguise := guessing.disguise(values, bag, data.labels)):
             doubts[c] = disguise
     if relabel and "label" in roles.keys() - stated and _may_be_feature(frame, roles, data):
@@ -87,6 +94,16 @@ def read(
             f"--feature_columns {c + 1} to learn from it."
         )
     return data
+
+
+def _label_columns(names: list[str], given: Any) -> list[int]:
+    if given is None:
+        return []
+    if isinstance(given, str) and given not in names:
+        given = given.split(",")
+    return [
+        columns.position(names, c) for c in ([given] if isinstance(given, str | int) else given)
+    ]
 
 
 def _header(sample: list[list[str]]) -> tuple[bool, bool]:
@@ -102,7 +119,7 @@ def _header(sample: list[list[str]]) -> tuple[bool, bool]:
     return named, named
 
 
-def _names(table: tables.Table, named: bool) -> list[str]:
+def _names(table: tables.AnyTable, named: bool) -> list[str]:
     """From the header, or comments such as "% Column1: Bag ID", or else "column 1" and so on."""
     if named:
         names = dict(enumerate(map(plain, table.sample[0]), 1))
@@ -120,7 +137,8 @@ def _bags(
     """Each row's bag, numbered in order of appearance, and the bags' ids."""
     if "bag" not in roles:
         raise ValueError("no column names the bags. Say which does with --bag_column.")
-    cells, name = frame[roles["bag"]].map(unescape), names[roles["bag"]]
+    cells, name = frame[roles["bag"]], names[roles["bag"]]
+    cells = cells.map({cell: unescape(cell) for cell in cells.unique()})
     if (cells == "").any():
         raise ValueError(f"line {(cells == '').idxmax()} names no bag in {name!r}.")
     bag, ids = pd.factorize(cells.map({cell: plain(cell) for cell in cells.unique()}))
@@ -138,29 +156,38 @@ def _annotations(
     bag: np.ndarray,
     ids: list[str],
     decimal: str,
-    with_labels: bool,
+    labelled: list[int],
 ) -> dict[str, Any]:
     """The arguments of `Dataset` that the columns with a role give."""
 
-    def per_bag(role: str) -> list[str]:
-        cells = frame[roles[role]]
+    def per_bag(role: str, column: int) -> list[str]:
+        cells = frame[column]
         if (line := guessing.first_change(cells, bag)) is not None:
             raise ValueError(
                 f"line {line} gives bag {frame[roles['bag']][line]!r} a second {role}, "
-                f"{cells[line]!r}. If {names[roles[role]]!r} is about single shots, pass it to "
+                f"{cells[line]!r}. If {names[column]!r} is about single shots, pass it to "
                 "--ignore_columns, and the bags' labels to --labels."
             )
         return cells.groupby(bag).first().tolist()
 
     found: dict[str, Any] = {}
-    if with_labels and "label" in roles and not labels.all_missing(frame[roles["label"]]):
-        tagged = [labels.tags(cell) for cell in per_bag("label")]
-        found["labels"], found["events"] = labels.from_tags(tagged, ids)
+    if not all(labels.all_missing(frame[c].unique()) for c in labelled):
+        each = [labels.from_tags([*map(labels.tags, per_bag("label", c))], ids) for c in labelled]
+        found["labels"], found["events"] = each[0]
+        if len(labelled) > 1:
+            for c in (c for c in labelled if not labels.is_binary(frame[c].unique())):
+                raise ValueError(
+                    f"{names[c]!r} is one of several label columns, but not yes or no."
+                )
+            found["labels"] = np.hstack([values for values, _ in each])
+            found["events"] = [unescape(names[c]) for c in labelled]
         if "shot_label" in roles and len(found["events"]) == 1:
             found["shot_labels"] = labels.of_shots(frame[roles["shot_label"]])
     if "group" in roles:
-        groups = zip(per_bag("group"), ids, strict=True)
+        groups = zip(per_bag("group", roles["group"]), ids, strict=True)
         found["groups"] = [labels.spelling(group) or video for group, video in groups]
+    if "split" in roles and any(map(splits.is_part, frame[roles["split"]].unique())):
+        found["split"] = splits.read(per_bag("split", roles["split"]))
     if "start" in roles and "end" in roles:
         found["shot_times"] = tables.numbers(frame, [roles["start"], roles["end"]], names, decimal)
     return found

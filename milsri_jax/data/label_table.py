@@ -1,26 +1,46 @@
 """Reads a table that gives each video's labels."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from milsri_jax.data import columns, labels, tables, video_names
+from milsri_jax.data import columns, conventions, labels, splits, tables, video_names
 from milsri_jax.data.cells import is_number, unescape
 from milsri_jax.data.dataset import Dataset
 
 
+class _Listing(NamedTuple):
+    frame: pd.DataFrame
+    header: bool
+    names: list[str]
+    roles: dict[str, int]
+    videos: list[str]  # of each row
+    is_benchmarks: bool  # and so lists far more videos than most people have
+
+
+def check(path: Path) -> None:
+    """Raises if no data could make this a table of labels."""
+    _ = conventions.read(path, ()) or tables.sniff(path)
+
+
+def trainable(path: Path, ids: Sequence[str]) -> list[bool]:
+    """Whether the table's split, if it has one, lets each video be trained on."""
+    table = _open(path, ids)
+    split = splits.read(table.frame[table.roles["split"]]) if "split" in table.roles else None
+    if split is None:
+        return [True] * len(ids)
+    return [set(split[own]) == {"train"} for own in video_names.match(ids, table.videos)]
+
+
 def attach(data: Dataset, path: Path) -> Dataset:
     """`data` with the labels of a table: a label or tags column, or a 0/1 column per event."""
-    table = tables.sniff(path)
-    first = table.sample[0]
-    stems = set(map(video_names.stem, data.ids))
-    header = _is_header(first, stems.union(map(video_names.stem, data.failed)))
-    names = first if header else [""] * table.width
-    frame = table.read(header, range(table.width))
-    listing = [c for c in frame if set(map(_stem, set(frame[c]))) >= stems]
-    roles = {"bag": min(listing, default=0)} | columns.roles(names)
-    rows = _rows_of(data, frame[roles["bag"]])
+    table = _open(path, [*data.ids, *data.failed], data.ids)
+    frame, header, names, roles = table[:4]
+    rows = _rows_of(data, table, path)
     cells = {
         column: [sorted(set(values[own]) - {""}) for own in rows]
         for column, values in enumerate(frame.to_numpy().T)
@@ -58,9 +78,28 @@ def attach(data: Dataset, path: Path) -> Dataset:
             "or give each event a named column of 0 and 1"
             + (f", which {other[0]} is not." if other else ".")
         )
-    grouped = roles.get("group") in cells
-    groups = _groups(data.ids, cells[roles["group"]]) if grouped else data.groups
-    return data.replace(labels=values, events=events, use=None, shot_labels=None, groups=groups)
+    found = {"labels": values, "events": events, "use": None, "shot_labels": None}
+    if roles.get("group") in cells:
+        groups = _one_each(data.ids, cells[roles["group"]], "groups")
+        found["groups"] = [group or video for group, video in zip(groups, data.ids, strict=True)]
+    if roles.get("split") in cells:
+        found["split"] = splits.read(_one_each(data.ids, cells[roles["split"]], "splits"))
+    return data.replace(**found)
+
+
+def _open(path: Path, ids: Sequence[str], needed: Sequence[str] | None = None) -> _Listing:
+    known = conventions.read(path, ids)
+    table = known or tables.sniff(path)
+    first, stems = table.sample[0], set(map(video_names.stem, needed or ids))
+    header = _is_header(first, set(map(video_names.stem, ids)))
+    names = first if header else [""] * table.width
+    frame = table.read(header, range(table.width))
+    roles = columns.roles(names)
+    if "bag" not in roles:
+        listing = (c for c in frame if set(map(_stem, set(frame[c]))) >= stems)
+        roles["bag"] = next(listing, 0)
+    videos = [unescape(video) for video in frame[roles["bag"]]]
+    return _Listing(frame, header, names, roles, videos, known is not None)
 
 
 def _is_header(row: list[str], stems: set[str]) -> bool:
@@ -74,22 +113,27 @@ def _stem(cell: str) -> str:
     return video_names.stem(unescape(cell))
 
 
-def _rows_of(data: Dataset, listed: Iterable[str]) -> list[list[int]]:
+def _rows_of(data: Dataset, table: _Listing, path: Path) -> list[list[int]]:
     """Each video's rows. Those that failed need none, but a row of theirs is not another's."""
-    listed, ids = [unescape(video) for video in listed], data.ids
-    rows = video_names.match([*ids, *data.failed], listed, data.video_files)[: len(ids)]
-    if missing := [video for video, own in zip(ids, rows, strict=True) if not own]:
+    listed, ids = table.videos, data.ids
+    rows = video_names.match([*ids, *data.failed], listed, data.video_files)
+    if missing := [video for video, own in zip(ids, rows, strict=False) if not own]:
         raise ValueError(
             f"it has no row for {len(missing)} of the {len(ids)} videos, such as "
             f"{', '.join(map(repr, missing[:5]))}. Its own ids look like {listed[0]!r}."
         )
-    return rows
+    spare = sorted({listed[row] for row in set(range(len(listed))).difference(*rows)} - {""})
+    if spare and not table.is_benchmarks:
+        warnings.warn(
+            f"{path} also names videos that the data lacks ({len(spare):,}), such as "
+            f"{', '.join(map(repr, spare[:3]))}.",
+            stacklevel=2,
+        )
+    return rows[: len(ids)]
 
 
-def _groups(ids: Sequence[str], cells: list[list[str]]) -> list[str]:
-    groups = []
+def _one_each(ids: Sequence[str], cells: list[list[str]], what: str) -> list[str]:
     for video, own in zip(ids, cells, strict=True):
         if len(set(map(labels.spelling, own))) > 1:
-            raise ValueError(f"video {video!r} is in two groups, {own[0]!r} and {own[1]!r}.")
-        groups.append(labels.spelling(own[0]) if own else video)
-    return groups
+            raise ValueError(f"video {video!r} is in two {what}, {own[0]!r} and {own[-1]!r}.")
+    return [labels.spelling(own[0]) if own else "" for own in cells]

@@ -9,6 +9,8 @@ import numpy as np
 from milsri_jax.data.cells import is_number, plain, unescape
 from milsri_jax.data.dataset import DEFAULT_EVENT
 
+MOST_EVENTS = 10_000
+
 _YES = frozenset({"1", "true", "yes", "y", "positive", "pos"})
 _BACKGROUND = frozenset({"negative", "neg", "normal", "background", "none"})
 _NO = _BACKGROUND | {"0", "-1", "false", "no", "n"}
@@ -74,6 +76,11 @@ def from_tags(tagged: Sequence[dict[str, str]], ids: Sequence[str]) -> tuple[np.
             raise ValueError("its labels mix -1, 0 and 1. Use one value for the negative videos.")
         return np.array([[bool(own.keys() & _YES)] for own in tagged]), [DEFAULT_EVENT]
     events = [event for event in names if event not in none]
+    if len(events) > MOST_EVENTS:
+        raise ValueError(
+            f"its labels are {len(events):,} different classes, and the limit is {MOST_EVENTS:,}. "
+            "Check which column holds them."
+        )
     return np.array([[e in own for e in events] for own in tagged]), [names[e] for e in events]
 
 

@@ -1,8 +1,6 @@
 """Reads packed NumPy arrays: an `.npz`, or a folder of `.npy` files, which is memory-mapped."""
 
-import tokenize
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -13,6 +11,8 @@ import numpy as np
 from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.features import aligned_empty
+from milsri_jax.data import memory
+from milsri_jax.data.array_files import DAMAGE
 from milsri_jax.data.dataset import Dataset
 
 _OPTIONAL = (
@@ -21,6 +21,8 @@ _OPTIONAL = (
     "events",
     "use",
     "groups",
+    "split",
+    "shot_coords",
     "shot_times",
     "shot_labels",
     "feature_names",
@@ -28,7 +30,17 @@ _OPTIONAL = (
 _SMALL = ("lengths", "shot_truth", *_OPTIONAL)
 NAMES = ("features", *_SMALL)
 _READ_BYTES = 2**24
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, tokenize.TokenError)
+
+
+def is_packed(path: Path) -> bool:
+    """Whether it is meant to be many videos' arrays, and not a file of one video's."""
+    if path.is_dir():
+        return (path / "features.npy").exists() or (path / "lengths.npy").exists()
+    if not zipfile.is_zipfile(path):
+        return True
+    with zipfile.ZipFile(path) as archive:
+        names = {name.removesuffix(".npy") for name in archive.namelist()}
+    return len(names - {"coords"}) != 1
 
 
 def read_npz(path: Path) -> Dataset:
@@ -39,7 +51,7 @@ def read_npz(path: Path) -> Dataset:
             with archive.open(members["features"]) as file:
                 features = _read_aligned(file, archive.getinfo(members["features"]).file_size)
             small = {n: _read_small(n, archive.open(members[n])) for n in _SMALL if n in members}
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise ValueError(f"it is damaged, or not an .npz file ({error}).") from None
     return _dataset(features, small)
 
@@ -50,7 +62,7 @@ def read_folder(path: Path) -> Dataset:
     small = {name: _read_small(name, files[name].open("rb")) for name in _SMALL if name in files}
     try:
         features = np.lib.format.open_memmap(files["features"], "r")
-    except (ValueError, *_DAMAGE) as error:
+    except (ValueError, *DAMAGE) as error:
         raise ValueError(f"`features` is damaged, or not a plain array ({error}).") from None
     return _dataset(features, small)
 
@@ -70,6 +82,18 @@ def gather_bags(bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(bag, kind="stable"), np.bincount(bag)
 
 
+def from_rows(features: np.ndarray, bag: np.ndarray, ids: list[str], signs: Any) -> Dataset:
+    """Rows [R, D] in any order, by `bag` [R] from 0. A bag is positive if any of its `signs` is."""
+    checks.shape("bag_ids", bag, features.shape[:1])
+    order, lengths = gather_bags(bag)
+    bags = Bags.from_packed(features[order], lengths, names=ids)
+    if signs is None:
+        return Dataset(bags, ids=ids)
+    checks.shape("labels", signs, bag.shape)
+    checks.finite("labels", signs)
+    return Dataset(bags, np.maximum.reduceat(signs[order], np.asarray(bags.starts)), ids=ids)
+
+
 def shot_labels_from_events(shown_event: np.ndarray, events: int) -> np.ndarray:
     """[R] of the event that each shot shows, or -1 for none -> [R, E]."""
     return (shown_event[:, None] == np.arange(events)).astype(np.int8)
@@ -87,7 +111,7 @@ def _read_small(name: str, file: IO[bytes]) -> np.ndarray:
     try:
         with file:
             array = np.atleast_1d(np.lib.format.read_array(file, allow_pickle=False))
-    except (ValueError, *_DAMAGE) as error:
+    except (ValueError, *DAMAGE) as error:
         if "pickle" in str(error):
             raise ValueError(f"`{name}` is pickled. Save it as numbers, or as `str`.") from None
         raise ValueError(f"`{name}` is damaged ({error}).") from None
@@ -105,6 +129,7 @@ def _read_aligned(file: IO[bytes], size: int) -> np.ndarray:
         raise ValueError("`features` is pickled. Save one numeric array of all the shots.")
     if np.prod(shape, dtype=float) * dtype.itemsize != size - file.tell():
         raise EOFError(f"`features` does not hold the {shape} values that it declares")
+    memory.require(size)
     array = aligned_empty(shape[::-1] if fortran_order else shape, dtype)
     buffer = array.reshape(-1).view(np.uint8)
     for start in range(0, len(buffer), _READ_BYTES):

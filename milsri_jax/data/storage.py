@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import numpy as np
 from milsri_jax.data.files import DRAFT_PREFIX, flush, replacing
 
 LOCK = ".lock"
+ENCODER = "milsri_encoder.npz"
 _RESUME = ".resume"
 _CHECKPOINT = re.compile(r"arrays-[0-9a-f]{32}.*")
 
@@ -78,9 +79,19 @@ class Format:
 class Store(Format):
     """A folder whose arrays are an Orbax checkpoint."""
 
-    def resume_folder(self, folder: Path) -> Path:
-        """Where an unfinished job may keep its progress."""
-        return folder / _RESUME
+    @contextlib.contextmanager
+    def resuming(self, folder: Path) -> Iterator[Path]:
+        """Where a job keeps its progress until it has saved. A second job there waits its turn."""
+        is_new = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with _locked(folder):
+                yield folder / _RESUME
+                shutil.rmtree(folder / _RESUME, ignore_errors=True)
+        except ValueError:
+            if is_new and [entry.name for entry in folder.iterdir()] in ([], [LOCK]):
+                shutil.rmtree(folder)
+            raise
 
     def save(
         self,
@@ -99,7 +110,7 @@ class Store(Format):
             "checkpoint": name,
             "arrays": {key: [a.dtype.name, a.shape] for key, a in arrays.items()},
         }
-        with filelock.FileLock(folder / LOCK):
+        with _locked(folder):
             try:
                 manifest["files"] = _write_checkpoint(folder / name, arrays)
                 manifest["sha256"] = _digest(folder, manifest)
@@ -116,6 +127,16 @@ class Store(Format):
 
     def load(self, folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         manifest = self.manifest(folder)
+        try:
+            return self._load(folder, manifest)
+        except ValueError:
+            if self.manifest(folder) == manifest:
+                raise
+            return self.load(folder)  # a save replaced it just now
+
+    def _load(
+        self, folder: Path, manifest: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         try:  # before Orbax sees the files, as its failed reads print tracebacks
             intact = _digest(folder, manifest) == manifest["sha256"]
         except (FileNotFoundError, KeyError, TypeError):
@@ -146,6 +167,15 @@ class Store(Format):
                 entry.unlink()
 
 
+def _locked(folder: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(folder.resolve() / LOCK, is_singleton=True)
+
+
+def prefixed(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The arrays whose names have this prefix, under the rest of their names."""
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
 def _write_checkpoint(path: Path, arrays: Mapping[str, np.ndarray]) -> list[str]:
     """Returns the files that were written."""
     import orbax.checkpoint as ocp  # slow to import, and most commands never need it
@@ -168,7 +198,8 @@ def _cause(error: Exception) -> str:
 
 def _is_scratch(entry: Path) -> bool:
     name = entry.name
-    return name in (LOCK, _RESUME) or name.startswith(DRAFT_PREFIX) or bool(_CHECKPOINT.match(name))
+    early = LOCK, _RESUME, ENCODER  # these may come before the manifest
+    return name in early or name.startswith(DRAFT_PREFIX) or bool(_CHECKPOINT.match(name))
 
 
 def _digest(folder: Path, manifest: dict[str, Any]) -> str:

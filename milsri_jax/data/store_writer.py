@@ -17,7 +17,7 @@ from typing import Any
 
 import filelock
 
-from milsri_jax.data import store_parts
+from milsri_jax.data import encoder_file, store_parts
 from milsri_jax.data.extraction_settings import Extraction, require_same
 from milsri_jax.data.feature_store import FORMAT, is_store, video_id
 from milsri_jax.data.files import DRAFT_PREFIX
@@ -44,7 +44,9 @@ class StoreWriter:
     ) -> None:
         self._folder, self._extraction, self._inputs = folder, extraction, inputs
 
-    def begin(self, source: Path, root: Path, files: list[str]) -> tuple[dict[str, Record], int]:
+    def begin(
+        self, source: Path, root: Path, files: list[str], encoder: encoder_file.Arrays | None
+    ) -> tuple[dict[str, Record], int]:
         """Makes `files`, found under `root` for `source`, the videos that the store is to hold.
 
         Returns:
@@ -57,6 +59,8 @@ class StoreWriter:
             videos = self._current(index, {file: self._stamp(file) for file in files})
             if index.get("source") != str(source):
                 self._require_same_videos(index, videos)
+            if encoder:
+                encoder_file.write(self._folder, encoder)
             removed = len(index["videos"].keys() - videos.keys())
             self._commit(index | {"source": str(source), "folder": str(root)}, videos)
         return videos, removed
@@ -177,16 +181,19 @@ class StoreWriter:
 
     def digest(self, file: str) -> str | None:
         """Of the video's content, or None if that cannot be read."""
-        digests = []
-        for path in self._inputs(file):
-            try:
-                if not path.is_file():  # reading a pipe would never end
-                    return None
-                with path.open("rb") as content:
-                    digests.append(hashlib.file_digest(content, "sha256").hexdigest())
-            except OSError:
-                return None
-        return " ".join(digests)
+        digests = [digest_of(path) for path in self._inputs(file)]
+        return " ".join(digests) if all(digests) else None
+
+
+def digest_of(path: Path) -> str:
+    """Empty for a file that cannot be read."""
+    try:
+        if not path.is_file():  # reading a pipe would never end
+            return ""
+        with path.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 def is_waiting(record: Record) -> bool:

@@ -2,20 +2,25 @@
 
 import collections
 import csv
+import functools
+import io
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from milsri_jax.data import columns
+from milsri_jax.core.features import aligned_empty
+from milsri_jax.data import columns, frame_tables, memory, workbooks
 from milsri_jax.data.cells import is_number
+from milsri_jax.data.frame_tables import FrameTable
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_LINES = 200
+_ROWS_AT_ONCE = 2048
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # or a decimal comma
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
@@ -23,7 +28,7 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 class Table(NamedTuple):
     """The layout of a text table, from its first lines."""
 
-    path: Path
+    open: Callable[[], IO[str]]
     separator: str
     preamble: list[str]  # the lines above the first row
     sample: list[list[str]]  # the first rows, header included
@@ -38,7 +43,7 @@ class Table(NamedTuple):
     def read(self, header: bool, text_columns: Iterable[int], decimal: str = ".") -> pd.DataFrame:
         """All rows. Columns are numbered, and the index is each row's line in the file."""
         text, skipped = set(text_columns), len(self.preamble) + header
-        with self.path.open(encoding="utf-8-sig") as file:
+        with self.open() as file:
             for _ in range(skipped):
                 file.readline()
             try:
@@ -61,7 +66,9 @@ class Table(NamedTuple):
         frame.index = pd.RangeIndex(len(frame)) + skipped + 1
         if (spills := frame.iloc[:, self.width :].notna().any(axis=1)).any():
             raise self._too_long(spills.idxmax())
-        frame = frame.iloc[:, : self.width].dropna(how="all")
+        frame = frame.iloc[:, : self.width]
+        if frame.iloc[:, -1].hasnans:
+            frame = frame.dropna(how="all")
         if frame.empty:
             raise ValueError("it has no rows below its header.")
         for column in text:
@@ -72,8 +79,25 @@ class Table(NamedTuple):
         return ValueError(f"line {line} has more than the {self.width} values of the other lines.")
 
 
-def sniff(path: Path) -> Table:
-    with path.open(encoding="utf-8-sig") as file:
+type AnyTable = Table | FrameTable
+
+
+def sniff(path: Path) -> AnyTable:
+    """A table of text, of Parquet, or in a workbook."""
+    if path.suffix.lower() in frame_tables.PARQUET:
+        return frame_tables.read_parquet(path)
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        return of_text(workbooks.as_text(path))
+    memory.require(path.stat().st_size)
+    return _sniff(functools.partial(path.open, encoding="utf-8-sig"))
+
+
+def of_text(text: str) -> Table:
+    return _sniff(lambda: io.StringIO(text))
+
+
+def _sniff(opened: Callable[[], IO[str]]) -> Table:
+    with opened() as file:
         lines = [line.rstrip("\n") for line in itertools.islice(file, _SAMPLE_LINES)]
     splits = {separator: [_split(line, separator) for line in lines] for separator in _SEPARATORS}
     agreeing = {separator: _usual_width(rows)[0] for separator, rows in splits.items()}
@@ -86,7 +110,7 @@ def sniff(path: Path) -> Table:
     sample = [row for row in rows[first:] if any(row)]
     width = max(width, len(sample[0]))
     sample[0] = sample[0] + [""] * (width - len(sample[0]))
-    return Table(path, separator, lines[:first], sample, width)
+    return Table(opened, separator, lines[:first], sample, width)
 
 
 def read_columns(
@@ -103,21 +127,36 @@ def read_columns(
     return table.read(header, wanted)[list(wanted)].set_axis(range(len(names)), axis=1)
 
 
+def matrix(table: AnyTable, header: bool) -> np.ndarray:
+    """All of a table that holds one video's features, but for columns that its header rules out."""
+    names = table.sample[0] if header else [f"column {c + 1}" for c in range(table.width)]
+    decimal = table.decimal_mark(header, ())
+    frame = table.read(header, (), decimal).dropna(axis=1, how="all")
+    kept = [c for c in frame if not columns.is_known(names[c])]
+    return numbers(frame, kept, names, decimal, ignorable=False)
+
+
 def numbers(
     frame: pd.DataFrame,
     wanted: list[int],
     names: Sequence[str],
     decimal: str,
     ignorable: bool = True,  # whether `--ignore_columns` applies to this table
+    dtype: Any = np.float64,
 ) -> np.ndarray:
     """The `wanted` columns as finite numbers."""
-    part = frame[wanted].copy()
+    part = frame[wanted]
     for column in part.select_dtypes(exclude=["number", "bool"]):
         cells = part[column].astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
         cells = cells.str.translate(_SWAP_MARKS) if decimal == "," else cells
         cells = cells.str.lower().replace({"true": "1", "false": "0"})
         part[column] = pd.to_numeric(cells, errors="coerce")
-    values = part.to_numpy(np.float64)
+    values = aligned_empty(part.shape, dtype)
+    blocks = [own.to_numpy() for _, own in part.items()]
+    with np.errstate(over="ignore"):
+        for start in range(0, len(values), _ROWS_AT_ONCE):  # turned round within the cache
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            values[rows] = np.array([own[rows] for own in blocks], dtype).T
     if np.isfinite(values).all():
         return values
     row, place = np.argwhere(~np.isfinite(values))[0]

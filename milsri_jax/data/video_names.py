@@ -3,6 +3,7 @@
 import itertools
 import operator
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,42 @@ VIDEO_SUFFIXES = (
     *(".h264", ".264", ".h265", ".265", ".hevc"),
 )
 AUDIO_SUFFIXES = (".mp3", ".m4a", ".wav", ".aac", ".flac", ".ogg", ".opus", ".wma", ".mka")
+STREAMS = ("rgb", "flow", "vggish", "i3d", "c3d", "r21d", "s3d", "clip", "resnet", "timm", "raft")
+
+_FEATURE_SUFFIXES: tuple[str, ...] = (
+    ".npy",
+    ".npz",
+    ".h5",
+    ".hdf5",
+    ".safetensors",
+    ".pt",
+    ".pkl",
+    ".txt",
+)
+_FEATURE_SUFFIXES += (".svs", ".ndpi", ".mrxs", ".tif", ".tiff")  # the slides that features are of
+_STREAM = "|".join(STREAMS)
+_FEATURE_NAME = re.compile(rf"(.*?[^/])(?:__?({_STREAM}))?(?:__(\d))?", re.IGNORECASE | re.DOTALL)
+
+
+class FeatureName(NamedTuple):
+    video: str
+    stream: str
+    crop: str
+
+
+def split_feature_name(name: str) -> FeatureName:
+    """Of a file of features, without its extension. A top folder may name the stream too.
+
+    Example:
+      >>> split_feature_name("Bad.Boys__#00-26_label_A__7"), split_feature_name("a/b_flow")[:2]
+      (FeatureName(video='Bad.Boys__#00-26_label_A', stream='', crop='7'), ('a/b', 'flow'))
+    """
+    found = _FEATURE_NAME.fullmatch(name)
+    video, stream, crop = found.groups("") if found else (name, "", "")
+    top, _, rest = video.partition("/")
+    if rest and top.casefold() in STREAMS[:3]:
+        video, stream = rest, top
+    return FeatureName(video, stream.casefold(), crop)
 
 
 class _Name(NamedTuple):
@@ -30,7 +67,7 @@ def stem(name: str) -> str:
       >>> stem("Fights\\\\Bad.Boys #1.MP4")
       'bad.boys #1'
     """
-    return _split(name, keep_case=False).parts[0]
+    return _split(_of_video(name), keep_case=False).parts[0]
 
 
 def match(
@@ -40,7 +77,8 @@ def match(
 
     A name may have fewer or more folders than the id, and either may lack the extension. The
     closest fit wins. `files`, the paths of the first videos, tell apart longer names such as
-    `train/1.mp4` and `test/1.mp4`. Letter case counts only where it tells two videos apart.
+    `train/1.mp4` and `test/1.mp4`. Letter case counts only where it tells two videos apart. A video
+    that no name fits takes those of its files of features, such as `a_i3d.npy` or `a__0.npy`.
 
     Raises:
       ValueError: If a video's best name fits another equally, or two different names fit it.
@@ -49,6 +87,21 @@ def match(
       >>> match(["fight/a.mp4", "calm/a.mp4", "calm/b.avi"], ["b", "x/calm/a.mp4", "fight/a", "c"])
       [[2], [1], [0]]
     """
+    names = list(names)
+    found = _match(ids, names, files)
+    if not all(found):  # either side may be named after a file of features
+        spare = sorted(set(range(len(names))).difference(*found))
+        again = _match([*map(_of_video, ids)], [_of_video(names[n]) for n in spare], files)
+        found = [own or [spare[n] for n in more] for own, more in zip(found, again, strict=True)]
+    return found
+
+
+def _of_video(name: str) -> str:
+    base, suffix = os.path.splitext(name.strip())
+    return split_feature_name(base if suffix.lower() in _FEATURE_SUFFIXES else name).video
+
+
+def _match(ids: Sequence[str], names: list[str], files: Sequence[Path] | None) -> list[list[int]]:
     keep_case = len({plain(video).casefold() for video in ids}) < len(ids)
     videos = [_split(video, keep_case) for video in ids]
     paths = [_split(str(file), keep_case).parts for file in files or ()]

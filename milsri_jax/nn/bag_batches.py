@@ -20,7 +20,7 @@ class Batch(NamedTuple):
     mask: np.ndarray  # [B, S]
 
     def features(self, rows: Rows) -> jax.Array:  # [B, S, D]
-        return (rows.take(jnp.ravel(self.rows)) * rows.scale).reshape(*self.rows.shape, -1)
+        return rows.take_scaled(jnp.ravel(self.rows)).reshape(*self.rows.shape, -1)
 
 
 def batches(bags: Bags, videos: np.ndarray, rng: np.random.Generator | None = None) -> list[Batch]:

@@ -1,8 +1,6 @@
 """The one training loop of the neural baselines, and the trained network."""
 
-import contextlib
 import dataclasses
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,13 +13,11 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.rows import Rows
-from milsri_jax.data.storage import Store
 from milsri_jax.methods.settings import Settings
 from milsri_jax.nn.bag_batches import Batch, batches
 from milsri_jax.nn.bag_networks import NETWORKS
+from milsri_jax.nn.checkpoints import Checkpoints
 
-_CHECKPOINT = Store("checkpoint", version=1)
-_SAVE_SECONDS = 10.0  # the work that a kill may lose, unless one epoch takes longer
 _MAX_GRADIENT_NORM = 5.0
 
 
@@ -60,11 +56,11 @@ def train_network(
     balance = np.sqrt(np.maximum((signs < 0).sum(1), 1) / np.maximum((signs > 0).sum(1), 1))
     kept: dict[int, Any] = {}
     state, done = _initial(module, bags.dim, seed), 0
-    if folder:
-        with contextlib.suppress(ValueError, FileNotFoundError):  # there is none, or it is damaged
-            state, kept, done = _restore(folder, state)
+    checkpoints = Checkpoints(folder)
+    if saved := checkpoints.restore(lambda note: (state, dict.fromkeys(note["kept"], state[0]))):
+        done, (state, kept) = saved[0]["epoch"], saved[1]
 
-    saved_at, on_device = time.monotonic(), jax.device_put(rows)
+    on_device = jax.device_put(rows)
     for epoch in range(done + 1, max(epochs) + 1):
         rng = np.random.default_rng([seed, epoch])
         for batch in batches(bags, np.flatnonzero(signs.any(0)), rng):
@@ -75,11 +71,8 @@ def train_network(
             )
         if epoch in epochs:
             kept[epoch] = jax.tree.map(np.array, state[0])
-        jax.block_until_ready(state)
-        patience = _SAVE_SECONDS / (5 if epoch == max(epochs) else 1)
-        if folder and time.monotonic() - saved_at >= patience:
-            _save(folder, state, kept, epoch)
-            saved_at = time.monotonic()
+        note = {"epoch": epoch, "kept": list(kept)}
+        checkpoints.save_if_due(note, (state, kept), last=epoch == max(epochs))
 
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(kept)):
         raise ValueError("The network diverged. Lower the learning rate, or scale the features.")
@@ -130,15 +123,3 @@ def _step(
 @jax.jit(static_argnums=0)
 def _shot_scores(module: Any, params: Any, rows: Rows, batch: Batch) -> jax.Array:
     return module.apply({"params": params}, batch.features(rows), batch.mask)[1]
-
-
-def _save(folder: Path, state: Any, kept: dict[int, Any], epoch: int) -> None:
-    arrays = {str(i): np.asarray(leaf) for i, leaf in enumerate(jax.tree.leaves((state, kept)))}
-    _CHECKPOINT.save(folder, {"epoch": epoch, "kept": list(kept)}, arrays, {})
-
-
-def _restore(folder: Path, like: Any) -> tuple[Any, dict[int, Any], int]:
-    content, arrays = _CHECKPOINT.load(folder)
-    structure = jax.tree.structure((like, dict.fromkeys(content["kept"], like[0])))
-    state, kept = jax.tree.unflatten(structure, [arrays[str(i)] for i in range(len(arrays))])
-    return state, kept, content["epoch"]

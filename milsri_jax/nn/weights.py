@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import safetensors
 
 from milsri_jax import extras
 from milsri_jax.core.features import aligned_empty
@@ -71,7 +72,6 @@ class WeightsFile:
         return tensor
 
     def _rows(self, name: str, shape: tuple[int, ...], rows: slice) -> np.ndarray:
-        safetensors = extras.require("safetensors")
         try:
             # Opened for each chunk, as the pages of a mapped file stay resident until it closes.
             with safetensors.safe_open(self._path, "numpy") as file:

@@ -18,7 +18,7 @@ from milsri_jax.data.storage import Store
 from milsri_jax.methods.search import Model
 from milsri_jax.methods.settings import Settings
 from milsri_jax.pipeline.event_detector import EventDetector, from_stored, to_stored
-from milsri_jax.pipeline.inputs import Inputs
+from milsri_jax.pipeline.inputs import INDEXER, Inputs
 from milsri_jax.pipeline.predictions import Predictions, named
 
 STORE = Store("model", version=1)
@@ -34,6 +34,7 @@ class Detector:
     feature_names: tuple[str, ...] | None = dataclasses.field(repr=False)
     training_ids: tuple[str, ...] = dataclasses.field(repr=False)
     extraction: dict[str, Any] | None = None  # that of the training data
+    encoder: dict[str, np.ndarray] | None = dataclasses.field(default=None, repr=False)
 
     @property
     def events(self) -> tuple[str, ...]:
@@ -58,7 +59,7 @@ class Detector:
             data = Dataset(data)
         else:
             self.require_same_extraction(data)
-        learned, bags = list(self.by_event.values()), self._inputs.bags_of(data)
+        learned, bags = list(self.by_event.values()), self.inputs.bags_of(data)
         by_map: dict[int, list[int]] = {}
         for event, own in enumerate(learned):
             by_map.setdefault(id(own.model.feature_map), []).append(event)
@@ -71,7 +72,7 @@ class Detector:
         return Predictions(data, self.events, scores, log_odds, best, shot_scores)
 
     def require_same_extraction(self, data: Dataset) -> None:
-        self._inputs.require_same_extraction(data)
+        self.inputs.require_same_extraction(data)
 
     def out_of_fold(self) -> pd.DataFrame:
         """Each training video's held-out score, those that most contradict their label first."""
@@ -95,37 +96,35 @@ class Detector:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a folder. A model already there stays whole until the new one is complete."""
         learned, arrays = to_stored(self.by_event)
-        content = {
-            "method": self.method,
-            "dim": self.dim,
-            **learned,
-            "feature_names": self.feature_names,
-            "training_ids": self.training_ids,
-            "extraction": self.extraction,
-        }
+        given, encoder = self.inputs.to_stored()
+        content = {"method": self.method, **given, **learned, "training_ids": self.training_ids}
         table = {"out_of_fold.csv": lambda file: write_csv(self.out_of_fold(), file)}
-        STORE.save(Path(path), content, arrays, table)
+        STORE.save(Path(path), content, arrays | encoder, table)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Detector":
         content, arrays = STORE.load(Path(path))
-        names = content["feature_names"] and tuple(content["feature_names"])
         return cls(
             from_stored(content, arrays, path),
             content["method"],
-            content["dim"],
-            names,
-            tuple(content["training_ids"]),
-            content["extraction"],
+            training_ids=tuple(content["training_ids"]),
+            **Inputs.from_stored(content, arrays)._asdict(),
         )
 
     @property
-    def _inputs(self) -> Inputs:
-        return Inputs(self.dim, self.feature_names, self.extraction)
+    def inputs(self) -> Inputs:
+        return Inputs(self.dim, self.feature_names, self.extraction, self.encoder)
 
 
-def as_detector(model: Detector | str | os.PathLike[str] | None) -> Detector | None:
-    return model if model is None or isinstance(model, Detector) else Detector.load(model)
+def inputs_of(model: Any) -> tuple[Inputs | None, tuple[str, ...]]:
+    """What a detector, an indexer or the folder of either expects, and a detector's events."""
+    if isinstance(model, str | os.PathLike):
+        if INDEXER.manifest_path(Path(model)).exists():
+            return Inputs.from_stored(*INDEXER.load(Path(model))), ()
+        model = Detector.load(model)
+    if model is None or isinstance(model, Inputs):
+        return model, ()
+    return model.inputs, getattr(model, "events", ())
 
 
 def _shot_scores(bags: Bags, models: list[Model]) -> tuple[jax.Array, np.ndarray]:

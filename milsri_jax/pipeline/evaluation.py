@@ -1,6 +1,7 @@
 """How well a detector does: on a test set, or by nested cross-validation."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ def evaluate(
 ) -> Report:
     """Measures `detector` on labelled videos, for those of its events that the labels name.
 
+    If the videos have a split, only its test part is measured.
+
     Returns:
       `accuracy`, `auc` and `map` as fractions, averaged over events, and each event's own under
       `events`. `instance_auc` is there when shots have labels. What is undefined is None.
@@ -48,6 +51,7 @@ def evaluate(
     known = {event.casefold() for event in data.events}
     columns = [e for e, event in enumerate(detector.events) if event.casefold() in known]
     data = data.with_events([detector.events[e] for e in columns] or detector.events)
+    data = data if data.split is None else _unseen(data.for_testing())
     found = detector.predict(data)
     everything = np.ones(len(data.ids), bool)
     events = _measures(data, everything, found.log_odds[:, columns], found.shot_scores[:, columns])
@@ -70,6 +74,8 @@ def cross_validate(
 ) -> Report:
     """Runs all of `train`, with its `options`, on each fold's training videos alone.
 
+    A split is the only fold. Videos that an encoder was fitted on train in every fold.
+
     Returns:
       As `evaluate`. A video measure is taken over all held-out videos together, and `instance_auc`
       is the mean over folds. Each has its standard deviation over folds beside it, as `*_std`.
@@ -82,8 +88,13 @@ def cross_validate(
     require_both_classes(data)
     checks.folds(folds)
     checks.non_negative("seed", seed)
-    fold_of = assign_folds(data.signs, data.groups, folds, seed)
-    for event, enough in zip(data.events, trainable(data.signs, fold_of), strict=True):
+    if data.split is not None:
+        detector = train(data, folds=inner_folds, seed=seed, progress=progress, **options)
+        return evaluate(detector, data, truth) | {"folds": 1}
+    tested = _unseen(data)
+    require_both_classes(tested)
+    fold_of = assign_folds(tested.signs, data.groups, folds, seed)
+    for event, enough in zip(data.events, trainable(tested.signs, fold_of), strict=True):
         if not enough:
             raise ValueError(
                 f"Event {event!r} cannot be cross-validated: one of its classes lies in a single "
@@ -96,7 +107,7 @@ def cross_validate(
     with progress_bar(int(fold_of.max()) + 1, "Cross-validating", "fold", progress) as bar:
         for fold in range(fold_of.max() + 1):
             held_out = fold_of == fold
-            rest = data.replace(use=data.use & ~held_out[:, None])
+            rest = data.using(~np.isin(data.groups, data.groups[held_out]))
             detector = train(rest, folds=inner_folds, seed=seed, **options)
             found, rows = detector.predict(data), held_out[np.asarray(data.bags.bag_of_row)]
             for whole, part in zip(shots, timeline(detector, found), strict=True):
@@ -111,8 +122,16 @@ def cross_validate(
             values = [fold[event][name] for fold in by_fold]
             measures.setdefault(name, _over_defined(np.mean, values))
             measures[f"{name}_std"] = _over_defined(np.std, values)
-    when = intervals.measure(data, shots) if intervals else ()
+    when = intervals.measure(tested, shots) if intervals else ()
     return _report(events, *when) | {"folds": len(by_fold)}
+
+
+def _unseen(data: Dataset) -> Dataset:
+    if count := np.sum(data.seen_by_encoder & data.use.any(1)):
+        warnings.warn(
+            f"The {count:,} videos that the encoder was fitted on are not tested.", stacklevel=3
+        )
+    return data.using(~data.seen_by_encoder)
 
 
 def _measures(

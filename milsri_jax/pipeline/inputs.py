@@ -10,16 +10,31 @@ from milsri_jax.core.scores import check_width
 from milsri_jax.data import columns
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.extraction_settings import require_same
+from milsri_jax.data.storage import Store, prefixed
+
+INDEXER = Store("indexer", version=1)
 
 
 class Inputs(NamedTuple):
     dim: int
     feature_names: tuple[str, ...] | None
     extraction: dict[str, Any] | None
+    encoder: dict[str, np.ndarray] | None = None
 
     @classmethod
     def of(cls, data: Dataset) -> "Inputs":
-        return cls(data.bags.dim, data.feature_names, data.extraction)
+        return cls(data.bags.dim, data.feature_names, data.extraction, data.encoder)
+
+    @classmethod
+    def from_stored(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Inputs":
+        names = content["feature_names"] and tuple(content["feature_names"])
+        return cls(
+            content["dim"], names, content["extraction"], prefixed(arrays, "encoder_") or None
+        )
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        content = self._asdict()
+        return content, {f"encoder_{k}": v for k, v in (content.pop("encoder") or {}).items()}
 
     def require_same_extraction(self, data: Dataset) -> None:
         """Other features of the same width would give scores that look right and mean nothing."""

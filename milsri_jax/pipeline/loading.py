@@ -1,19 +1,41 @@
 """Picks the reader for a path."""
 
+import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from milsri_jax.data import feature_store, instance_table, label_table, packed, tables, video_folder
+from milsri_jax.data import (
+    arff,
+    array_files,
+    conventions,
+    feature_folder,
+    feature_store,
+    frame_tables,
+    instance_table,
+    label_table,
+    packed,
+    splits,
+    svmlight,
+    tables,
+    video_folder,
+    workbooks,
+)
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.errors import reading
-from milsri_jax.pipeline.detector import Detector, as_detector
+from milsri_jax.pipeline.detector import inputs_of
 from milsri_jax.pipeline.extraction import extract
 from milsri_jax.pipeline.extraction_recipe import VIDEO_OPTIONS, require_agreement
 
+type Kind = Literal["store", "videos", "table", "packed", "per_video", "svm", "mat"]
+
 _TEXT = (".csv", ".tsv", ".txt", ".data", ".dat", ".tab", "")
+_KINDS: dict[str, Kind] = {".svm": "svm", ".mat": "mat"}
+_KINDS |= dict.fromkeys((*_TEXT, ".arff", *frame_tables.PARQUET, *workbooks.SUFFIXES), "table")
+_KINDS |= dict.fromkeys((*array_files.BINARY, *array_files.PICKLES), "per_video")
+_ANY_EVENT = "any"
 
 
 def _warn(failed: dict[str, str]) -> None:
@@ -26,13 +48,15 @@ def load(
     labels: str | os.PathLike[str] | Literal[False] | None = None,
     *,
     positive: str | None = None,
-    model: Detector | str | os.PathLike[str] | None = None,
+    model: Any = None,
     dim: int | None = None,
+    split: str | None = None,
+    streams: Sequence[str] = (),
     progress: bool = False,
     on_failed: Callable[[dict[str, str]], object] = _warn,
     **options: Any,
 ) -> Dataset:
-    """Reads bags from videos, a feature store, a text table, packed arrays or an Andrews `.mat`.
+    """Reads bags from videos, a feature store, files of features for each video, or one file.
 
     The features of videos are kept in the user's cache, so they are extracted only once. Videos
     that cannot be read are left out with a warning, and are listed in the result's `failed`.
@@ -40,11 +64,13 @@ def load(
     Args:
       path: The videos or the features, with or without labels.
       labels: A table of each video's labels, which replace any in `path`, or those that the
-        subfolders of videos give. False reads none, so that missing ones do no harm.
-      positive: Keep only this event or class.
+        subfolders or names of videos give. False reads none, so that missing ones do no harm.
+      positive: Keep only this event or class. "any" makes one event of them all.
       model: The detector, or its folder, that the data is for. Videos get its settings, and its
         width settles whether a column of a table without a header is a label or a feature.
       dim: That width, without a model.
+      split: Uses only the videos of this part of the data's split, or with "all" disregards it.
+      streams: Of files for each video, which to join, such as ["rgb", "flow"].
       progress: Show a bar on stderr while extracting, and say where the features are kept.
       on_failed: Gets the videos that were left out, each with its reason, in place of the warning.
       **options: For videos, those of `extract`. For a text table whose columns are ambiguous:
@@ -63,7 +89,7 @@ def load(
         with reading(Path(labels)):
             return label_table.attach(data, Path(labels))
 
-    path, model = Path(path), as_detector(model)
+    path, (model, events) = Path(path), inputs_of(model)
     columns = {name: value for name, value in options.items() if name not in VIDEO_OPTIONS}
     settings = {name: value for name, value in options.items() if name in VIDEO_OPTIONS}
     with reading(path):
@@ -72,53 +98,90 @@ def load(
             raise ValueError(f"{next(iter(columns))} applies only to text tables.")
         if settings and kind not in ("videos", "store"):
             raise ValueError(f"{next(iter(settings))} applies only to videos.")
+        if streams and kind != "per_video":
+            raise ValueError("streams applies only to files of features for each video.")
+        if isinstance(settings.get("feature"), list | tuple):
+            raise ValueError("only `extract` takes several features. Name one.")
     store = path
     if kind == "videos":
+        fit_on = None
         if labels:
             with reading(Path(labels)):
-                tables.sniff(Path(labels))  # a wrong name should not show only after hours
-        store = extract(path, model=model, progress=progress, **settings).out
+                label_table.check(Path(labels))  # a wrong name should not show only after hours
+            fit_on = functools.partial(_trainable, Path(labels))
+        store = extract(path, model=model, fit_on=fit_on, progress=progress, **settings).out
     with reading(path):
         if kind == "table":
-            dim = model.dim if model else dim
-            data = instance_table.read(path, None if labels is None else relabel, dim, **columns)
-        elif kind == "arrays":
-            data = relabel(_read_arrays(path))
-        else:
-            data = feature_store.read(store)
-            require_agreement(settings, data.extraction or {})
+            table, implied = (
+                arff.read(path) if path.suffix.lower() == ".arff" else (tables.sniff(path), {})
+            )
+            given = None if labels is None else relabel
+            data = instance_table.read(
+                table, given, model.dim if model else dim, **implied | columns
+            )
+        elif kind in ("videos", "store", "per_video"):
+            if kind == "per_video":
+                data = feature_folder.read(path, streams, Path(labels) if labels else None)
+            else:
+                data = feature_store.read(store)
+                require_agreement(settings, data.extraction or {})
             if data.failed:
                 on_failed(data.failed)
+            data = data.replace(split=video_folder.split_by_subfolder(data.ids))
             if labels is None:
-                learned = model.events[0] if model and len(model.events) == 1 else None
+                learned = events[0] if len(events) == 1 else None
                 data = video_folder.label_by_subfolder(data, positive or learned)
+                data = data if data.events else conventions.label_by_name(data)
             data = relabel(data)
+        else:
+            data = relabel(_read_file(path, kind, model and model.feature_names))
+        data = splits.keep(data, split)
     if model:
         model.require_same_extraction(data)
-    return data if positive is None else data.with_events([positive])
+    return _with_positive(data, positive or (_ANY_EVENT if events == (_ANY_EVENT,) else None))
 
 
-def kind_of(path: Path) -> Literal["store", "videos", "table", "arrays"]:
+def kind_of(path: Path) -> Kind:
+    suffix = path.suffix.lower()
     if feature_store.is_store(path):
         return "store"
-    if not (path / "features.npy").exists() and video_folder.holds_videos(path):
+    if (path.is_dir() or suffix == ".npz") and packed.is_packed(path):
+        return "packed"
+    if video_folder.holds_videos(path):
         return "videos"
-    return "table" if path.is_file() and path.suffix.lower() in _TEXT else "arrays"
-
-
-def _read_arrays(path: Path) -> Dataset:
-    suffix = path.suffix.lower()
     if path.is_dir():
-        if not any(path.glob("*.npy")):
-            raise ValueError("it holds no videos, no feature store and no features.npy.")
-        return packed.read_folder(path)
-    if suffix == ".npz":
-        return packed.read_npz(path)
-    if suffix == ".mat":
-        from milsri_jax.data import matlab  # SciPy's readers are slow to import
+        for store in filter(feature_store.is_store, sorted(path.iterdir())):
+            raise ValueError(f"it holds feature stores. Name one, such as {store}.")
+        return "per_video"
+    if suffix not in _KINDS:
+        raise ValueError(
+            f"there is no reader for {suffix} files. Use a video, a table (.csv, .parquet, .xlsx, "
+            ".arff), arrays (.npy, .npz, .h5, .safetensors), .svm, .mat, or a folder."
+        )
+    return "per_video" if suffix == ".txt" and array_files.is_bare_matrix(path) else _KINDS[suffix]
 
-        return matlab.read(path)
-    raise ValueError(
-        f"there is no reader for {suffix or 'such'} files. Use a video, a text table "
-        f"({', '.join(_TEXT[:4])}), an .npz, a .mat, or a folder of videos or of features."
-    )
+
+def _trainable(labels: Path, ids: list[str]) -> list[bool]:
+    with reading(labels):
+        allowed = label_table.trainable(labels, ids)
+    return [a and b for a, b in zip(allowed, video_folder.trainable(ids), strict=True)]
+
+
+def _read_file(path: Path, kind: Kind, feature_names: Sequence[str] | None) -> Dataset:
+    if kind == "packed":
+        return packed.read_folder(path) if path.is_dir() else packed.read_npz(path)
+    if kind == "svm":
+        return svmlight.read(path, feature_names)
+    from milsri_jax.data import matlab  # SciPy's readers are slow to import
+
+    return matlab.read(path)
+
+
+def _with_positive(data: Dataset, positive: str | None) -> Dataset:
+    known = {event.casefold() for event in data.events}
+    if positive == _ANY_EVENT and positive not in known:
+        if not known:
+            return data
+        use = data.use.all(1) | (data.signs > 0).any(0)
+        return data.replace(labels=data.labels.any(1), events=[positive], use=use, shot_labels=None)
+    return data if positive is None else data.with_events([positive])

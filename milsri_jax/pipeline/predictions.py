@@ -11,6 +11,7 @@ from milsri_jax.data.dataset import Dataset
 HEADERS = (
     "video,event,score,probability,predicted,best_shot,start,end",
     "video,event,shot,score,start,end",
+    "video,event,shot,score,start,end,x,y",
 )
 
 
@@ -53,11 +54,12 @@ class Predictions(NamedTuple):
         bags = self.data.bags
         rows = np.flatnonzero(bags.valid)
         event, row = _by_event(np.tile(rows[:, None], len(self.events)))
-        video = np.asarray(bags.bag_of_row)[row]
+        video, coords = np.asarray(bags.bag_of_row)[row], self.data.shot_coords
         return pd.DataFrame(
             named(self.data.ids, video, self.events, event)
             | {"shot": row - np.asarray(bags.starts)[video], "score": self.shot_scores[row, event]}
             | times_of(self.data, row, row)
+            | ({} if coords is None else {"x": coords[row, 0], "y": coords[row, 1]})
         )
 
 

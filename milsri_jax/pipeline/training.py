@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 from milsri_jax.core import checks
 from milsri_jax.core.bags import spread_if_large
 from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.extraction_settings import is_histogram
 from milsri_jax.methods import search as searching
 from milsri_jax.methods.calibration import platt
 from milsri_jax.methods.catalogue import METHODS
@@ -22,6 +23,7 @@ from milsri_jax.methods.search import Choice, Model
 from milsri_jax.methods.settings import Settings, candidates, one_of
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.pipeline.event_detector import EventDetector
+from milsri_jax.pipeline.inputs import Inputs
 from milsri_jax.pipeline.journal import Journal
 
 _SEARCH_TOL = 1e-2  # far below the noise of validation; the refit is solved to 1e-3
@@ -52,7 +54,7 @@ def train(
     The threshold and the probabilities come from the held-out scores.
 
     Args:
-      data: Labelled videos.
+      data: Labelled videos. If they have a split, only its training part is used.
       method: "milsri" by default, or that of `settings_from`. The baselines are "sil",
         "sparse_mil", "smil", "topk", "mi_svm", "witness_svm", "proportion_svm", "attention" and
         "lstm".
@@ -67,6 +69,7 @@ def train(
       mesh: The devices that divide the SVMs' lanes; all local ones by default.
       **settings: Fields of `Settings`, each a value or a list, in place of the search's own.
     """
+    data = data.for_training()
     require_both_classes(data)
     checks.folds(folds)
     checks.non_negative("seed", seed)
@@ -151,7 +154,11 @@ def _candidates(
     """What to try for each event."""
     rows = len(data.bags.valid)
     if source is None:
-        return [candidates(search, method or "milsri", rows, given)] * len(data.events)
+        method = method or "milsri"
+        one_of("method", method, [*METHODS])
+        if is_histogram(data.extraction) and "kernel" in METHODS[method].settings:
+            given = {"kernel": "intersection", "scaling": "norm"} | given
+        return [candidates(search, method, rows, given)] * len(data.events)
     earlier = (source if isinstance(source, Detector) else Detector.load(source)).settings
     if len(earlier) == 1:
         earlier = dict.fromkeys(data.events, *earlier.values())
@@ -192,9 +199,7 @@ def _finish(data: Dataset, learner: _Learner, choices: list[Choice]) -> Detector
         )
         for event, choice, model, labels in zip(data.events, choices, models, signs, strict=True)
     }
-    detector = Detector(
-        by_event, method, data.bags.dim, data.feature_names, data.ids, data.extraction
-    )
+    detector = Detector(by_event, method, training_ids=data.ids, **Inputs.of(data)._asdict())
     for column, (event, own) in enumerate(by_event.items()):
         used, scores = own.training_labels != 0, own.held_out_scores
         if np.isnan(scores).all():

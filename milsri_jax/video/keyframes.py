@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,6 +21,17 @@ if TYPE_CHECKING:
 # Enough to reach back to the centre of a six-second shot at 1080p and 30 frames a second.
 _RECENT_BYTES = 448 * 2**20
 _RECENT_FRAMES = 2048
+
+
+type Size = tuple[int, int]  # height, width
+
+
+class ShotFrames(NamedTuple):
+    """A shot's pictures as uint8 RGB at any size, until the next shot is asked for."""
+
+    shot: Shot
+    keyframes: Callable[[Size], np.ndarray]  # [K, H, W, 3]
+    every_frame: Callable[[Size], Iterator[np.ndarray]]  # at most once
 
 
 def keyframe_numbers(shot: Shot, count: int) -> list[int]:
@@ -45,12 +57,17 @@ def shots_with_keyframes(
     """
     if np.shape(size) != (2,) or np.asarray(size).dtype.kind not in "iu" or min(size) < 1:
         raise ValueError(f"size must be a height and a width in pixels, but is {size!r}.")
+    with contextlib.closing(shots_with_frames(path, settings, scene_list)) as shots:
+        yield from ((own.shot, own.keyframes((size[0], size[1]))) for own in shots)
+
+
+def shots_with_frames(
+    path: PathLike, settings: ShotSettings, scene_list: PathLike | None = None
+) -> Generator[ShotFrames, None, None]:
     with contextlib.closing(_Pictures(path)) as pictures:
         for shot in find_shots(path, settings, scene_list, on_picture=pictures.remember):
-            numbers = keyframe_numbers(shot, settings.keyframes)
-            images = {n: pictures.upright(n, size) for n in dict.fromkeys(numbers)}
+            yield pictures.of(shot, keyframe_numbers(shot, settings.keyframes))
             pictures.forget_before(shot.end_frame)
-            yield shot, np.stack([images[number] for number in numbers])
 
 
 def display_aspect(path: PathLike) -> float:
@@ -87,10 +104,9 @@ class _Pictures:
     """
 
     def __init__(self, path: PathLike) -> None:
-        self._path = path
         self._recent: collections.deque[tuple[VideoFrame, int]] = collections.deque()
         self._oldest = self._bytes = 0
-        self._trailing, self._trailing_next = decode(path), 0
+        self._for_keyframes, self._for_motion = _Trailing(path), _Trailing(path)
         self._orientation: _Orientation | None = None
 
     def remember(self, picture: VideoFrame) -> None:
@@ -106,24 +122,46 @@ class _Pictures:
             self._bytes -= self._recent.popleft()[1]
             self._oldest += 1
 
-    def upright(self, number: int, size: tuple[int, int]) -> np.ndarray:
+    def of(self, shot: Shot, numbers: list[int]) -> ShotFrames:
+        chosen = {n: self._picture(n, self._for_keyframes) for n in dict.fromkeys(numbers)}
+
+        def keyframes(size: Size) -> np.ndarray:
+            images = {n: self._upright(picture, size) for n, picture in chosen.items()}
+            return np.stack([images[number] for number in numbers])
+
+        def every_frame(size: Size) -> Iterator[np.ndarray]:
+            for number in range(shot.start_frame, shot.end_frame):
+                yield self._upright(self._picture(number, self._for_motion), size)
+
+        return ShotFrames(shot, functools.cache(keyframes), every_frame)
+
+    def close(self) -> None:
+        self._for_keyframes.frames.close()
+        self._for_motion.frames.close()
+
+    def _upright(self, picture: VideoFrame, size: Size) -> np.ndarray:
         transposed, down, right = self._orientation or _Orientation()
         height, width = size[::-1] if transposed else size
         how = extras.require("av").video.reformatter.Interpolation
         quality = how.BICUBIC | how.ACCURATE_RND | how.FULL_CHR_H_INT
-        small = self._picture(number).reformat(
-            int(width), int(height), "rgb24", interpolation=quality, threads=1
-        )
+        small = picture.reformat(int(width), int(height), "rgb24", interpolation=quality, threads=1)
         image = np.asarray(small.to_ndarray())
         return (image.swapaxes(0, 1) if transposed else image)[::down, ::right]
 
-    def close(self) -> None:
-        self._trailing.close()
-
-    def _picture(self, number: int) -> VideoFrame:
+    def _picture(self, number: int, otherwise: _Trailing) -> VideoFrame:
         if number >= self._oldest:
             return self._recent[number - self._oldest][0]
-        skipped, self._trailing_next = number - self._trailing_next, number + 1
-        for _, picture in itertools.islice(self._trailing, skipped, None):
+        return otherwise.picture(number)
+
+
+class _Trailing:
+    """A decoder that opens its file only once a frame is asked for."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path, self.frames, self._next = path, decode(path), 0
+
+    def picture(self, number: int) -> VideoFrame:
+        skipped, self._next = number - self._next, number + 1
+        for _, picture in itertools.islice(self.frames, skipped, None):
             return picture
         raise VideoError(f"{self._path} changed while it was being read.")

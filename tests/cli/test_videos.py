@@ -221,7 +221,7 @@ def test_without_the_video_extra_one_line_says_what_to_install(videos, tmp_path,
     monkeypatch.setitem(sys.modules, "av", None)
     outcome = milsri("extract", "--videos", videos, "--out", tmp_path)
     assert outcome.status == 1
-    assert outcome.err.endswith('pip install ".[video]"\n')
+    assert outcome.err.endswith('pip install "milsri_jax[video]"\n')
 
 
 def test_shots_does_not_wait_for_jax(videos):

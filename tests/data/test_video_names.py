@@ -21,7 +21,7 @@ def test_folder_and_extension_are_optional(name):
     assert match(["calm/a.mp4", "fight/a.b.mp4"], [name]) == [[], [0]]
 
 
-@pytest.mark.parametrize("name", ["calm/a.mp4", "a.avi", "ght/a.mp4", "aa", "a.txt"])
+@pytest.mark.parametrize("name", ["calm/a.mp4", "a.avi", "ght/a.mp4", "aa", "a.srt"])
 def test_another_folder_or_extension_is_another_video(name):
     assert match(["fight/a.mp4"], [name]) == [[]]
 

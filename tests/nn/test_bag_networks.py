@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 import milsri_jax as ms
-from milsri_jax.nn import bag_training
+from milsri_jax.nn import bag_training, checkpoints
 from milsri_jax.nn.bag_batches import batches
 from milsri_jax.nn.bag_networks import AttentionMIL, LSTMClassifier, lstm_step
 
@@ -80,7 +80,8 @@ def test_a_killed_run_resumes_to_the_same_network(tmp_path, monkeypatch):
         return step(*args)
 
     monkeypatch.setattr(bag_training, "_step", counted)
-    monkeypatch.setattr(bag_training, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_WORK_PER_SAVE", 0)
     whole, needed = ms.train(data, **options), len(steps)
     limit = needed + 3
     with pytest.raises(KeyboardInterrupt):

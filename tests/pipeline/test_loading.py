@@ -15,6 +15,9 @@ HOCKEY = "mil_instance_labels/newsgroups/rec_sport_hockey.txt"
         ("mil_classic/andrews/fox_100x100_matlab.mat", (200, 1320, 230, 2, 13, 100)),
         ("mil_classic/andrews/tiger_100x100_matlab.mat", (200, 1220, 230, 1, 13, 100)),
         ("mil_classic/andrews/elephant_100x100_matlab.mat", (200, 1391, 230, 2, 13, 100)),
+        ("mil_classic/arff/musk1.arff", (92, 476, 166, 2, 40, 47)),
+        ("mil_classic/prtools/musk1.mat", (92, 476, 166, 2, 40, 47)),
+        ("mil_classic/cell/musk1+.mat", (92, 476, 166, 2, 40, 47)),
         (HOCKEY, (100, 1982, 200, 8, 38, 50)),
     ],
 )
@@ -24,13 +27,49 @@ def test_public_sets_have_their_published_counts(shared_data, path, counts):
     assert (*map(summary.get, names), summary["positives"]["positive"]) == counts
 
 
-def test_musk1_is_the_same_as_csv_and_as_c45(shared_data):
+@pytest.mark.parametrize("copy", ["uci/clean1.data", "arff/musk1.arff", "prtools/musk1.mat"])
+def test_the_unscaled_copies_of_musk1_are_the_same_bags(shared_data, copy):
     csv = ms.load(shared_data / "mil_classic/csv/musk1.csv")
-    c45 = ms.load(shared_data / "mil_classic/uci/clean1.data")
-    np.testing.assert_array_equal(csv.bags.features, c45.bags.features)
-    np.testing.assert_array_equal(csv.bags.lengths, c45.bags.lengths)
-    np.testing.assert_array_equal(csv.labels, c45.labels)
-    assert c45.ids[0] == "MUSK-188"
+    other = ms.load(shared_data / "mil_classic" / copy)
+    np.testing.assert_array_equal(csv.bags.features, other.bags.features)
+    np.testing.assert_array_equal(csv.bags.lengths, other.bags.lengths)
+    np.testing.assert_array_equal(csv.labels, other.labels)
+    assert other.ids[0] == "MUSK-188"
+
+
+def test_the_multi_label_sets_have_their_published_counts(shared_data):
+    birds = ms.load(shared_data / "miml/miml_birds.arff")
+    assert (birds.labels.shape, birds.bags.features.shape) == ((257, 19), (2062, 38))
+    assert (birds.labels.sum(0).min(), birds.labels.sum(0).max()) == (2, 83)
+    scenes = ms.load(shared_data / "miml/miml-image-data.mat")
+    assert scenes.bags.features.shape == (18000, 15)
+    positives = {"desert": 409, "mountains": 458, "sea": 580, "sunset": 465, "trees": 560}
+    assert scenes.summary()["positives"] == positives
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "videos", "shape"),
+    [
+        ("i3d_npy", {"streams": ["rgb", "flow"]}, 1, (14, 2048)),
+        ("i3d_npy", {"streams": ["vggish"]}, 1, (36, 128)),
+        ("i3d_npy/women_long_jump_flow.npy", {}, 1, (14, 1024)),
+        ("ucf_crime_c3d/Explosion008_x264.txt", {}, 1, (32, 4096)),
+        ("urfall/urfall-cam0-falls.csv", {"ignore_columns": [2, 3]}, 30, (2995, 8)),
+        ("urfall/urfall-cam0-adls.csv", {"ignore_columns": [2, 3]}, 40, (8549, 8)),
+    ],
+)
+def test_video_features_have_their_published_shapes(shared_data, path, options, videos, shape):
+    data = ms.load(shared_data / "video_features" / path, **options)
+    assert (len(data.ids), data.bags.features.shape) == (videos, shape)
+
+
+@pytest.mark.parametrize("labels", [None, "Temporal_Anomaly_Annotation.txt"])
+def test_ucf_crime_is_labelled_by_its_names_or_its_annotations(shared_data, labels):
+    folder = shared_data / "video_features/ucf_crime_c3d"
+    data = ms.load(folder, labels and folder / labels)
+    assert (data.bags.features.shape, data.failed) == ((128, 4096), {})
+    assert data.summary()["positives"] == {"Explosion": 1, "RoadAccidents": 1}
+    assert ms.load(folder, positive="any").labels.ravel().tolist() == [True, False, False, True]
 
 
 def test_newsgroups_has_its_true_instance_labels(shared_data):
@@ -47,11 +86,9 @@ def test_bird_features_load_without_labels(shared_data):
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("mil_classic/prtools/musk1.mat", "needs the variables.*holds x"),
-        ("mil_classic/arff/musk1.arff", r"no reader for \.arff"),
-        ("video_features/i3d_npy", "needs the NumPy arrays"),
+        ("miml/miml_birds.xml", r"no reader for \.xml"),
+        ("video_features/i3d_npy", "flow, rgb, vggish.*--streams"),
         ("video_features/urfall/urfall-cam0-falls.csv", "'column 2' looks like a row or frame"),
-        ("video_features/ucf_crime_c3d/Explosion008_x264.txt", "no column names the bags"),
     ],
 )
 def test_other_layouts_are_refused_and_not_misread(shared_data, path, message):

@@ -1,8 +1,9 @@
 """`milsri concepts` trains shot detectors, and predicts, fuses and reranks their scores."""
 
 import argparse
-import shutil
+import functools
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,14 @@ import numpy as np
 import milsri_jax as ms
 from milsri_jax import concepts
 from milsri_jax.cli.commands.shared import Result, event_table, given, load
-from milsri_jax.cli.concept_flags import TRAINING_FLAGS
+from milsri_jax.cli.concept_flags import NETWORK_FLAGS, TRAINING_FLAGS
+from milsri_jax.cli.flags import VIDEO_FLAGS
 from milsri_jax.concepts.indexer import STORE
 from milsri_jax.concepts.scores import FORMAT, claim
 from milsri_jax.data import shot_tables, trec
+from milsri_jax.data.extraction_settings import KEYFRAMES
 from milsri_jax.data.files import DRAFT_PREFIX
+from milsri_jax.pipeline.loading import kind_of
 
 
 def run(flags: argparse.Namespace) -> Result:
@@ -36,17 +40,10 @@ def run(flags: argparse.Namespace) -> Result:
 
 def _train(flags: argparse.Namespace) -> Result:
     STORE.claim(flags.out)
-    judgements, resume_folder = (
-        concepts.Judgements.read(flags.labels),
-        STORE.resume_folder(flags.out),
-    )
-    options = given(flags, [*TRAINING_FLAGS, "unjudged_negative"])
-    data = load(flags, labels=False)
-    indexer = concepts.train(
-        data, judgements, progress=True, resume_folder=resume_folder, **options
-    )
-    indexer.save(flags.out)
-    shutil.rmtree(resume_folder, ignore_errors=True)
+    learn = _learner(flags, given(flags, [*TRAINING_FLAGS, *NETWORK_FLAGS, "unjudged_negative"]))
+    with STORE.resuming(flags.out) as resume_folder:
+        indexer = learn(progress=True, resume_folder=resume_folder)
+        indexer.save(flags.out)
     table = {
         concept: {"validation_ap": None if np.isnan(ap) else float(ap)}
         for concept, ap in zip(indexer.concepts, indexer.validation_ap, strict=True)
@@ -54,9 +51,30 @@ def _train(flags: argparse.Namespace) -> Result:
     return {"model": str(flags.out), "concepts": table}, f"{event_table(table)}\nSaved {flags.out}."
 
 
+def _learner(flags: argparse.Namespace, options: dict[str, Any]) -> Callable[..., Any]:
+    if [bool(flags.data), bool(flags.labels)] != [not flags.images] * 2:
+        raise ValueError("Give --data and --labels, or else --images.")
+    network = flags.method == "dcnn" and not flags.images
+    for name in options.keys() & (
+        {"scheme", "C", "kernel", "scaling"} if network else NETWORK_FLAGS
+    ):
+        raise ValueError(f"--{name} is {'not' if network else 'only'} for --method dcnn.")
+    if flags.images:
+        options = options | {"unjudged_negative": True} | given(flags, VIDEO_FLAGS)
+        return functools.partial(concepts.train_on_images, flags.images, **options)
+    judgements = concepts.Judgements.read(flags.labels)
+    if network:
+        del options["method"]
+        options["weights"], flags.weights = flags.weights, None  # the backbone's, not the store's
+        if kind_of(flags.data) == "videos":
+            flags.feature = flags.feature or KEYFRAMES
+    learn = concepts.train_network if network else concepts.train
+    return functools.partial(learn, load(flags, labels=False), judgements, **options)
+
+
 def _predict(flags: argparse.Namespace) -> Any:
     indexer = concepts.Indexer.load(flags.model)
-    data = load(flags, labels=bool(flags.labels), dim=indexer.inputs.dim)
+    data = load(flags, indexer, labels=bool(flags.labels))
     return indexer.predict(data, flags.out)
 
 

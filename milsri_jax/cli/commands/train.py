@@ -1,7 +1,6 @@
 """`milsri train` fits a detector and saves it."""
 
 import argparse
-import shutil
 
 import milsri_jax as ms
 from milsri_jax.cli.commands.shared import Result, event_table, given, load
@@ -12,11 +11,10 @@ from milsri_jax.pipeline.detector import STORE
 
 def run(flags: argparse.Namespace) -> Result:
     STORE.claim(flags.out)
-    data, resume_folder = load(flags), STORE.resume_folder(flags.out)
-    options = given(flags, TRAINING_FLAGS | SETTING_FLAGS)
-    detector = ms.train(data, progress=True, resume_folder=resume_folder, **options)
-    detector.save(flags.out)
-    shutil.rmtree(resume_folder, ignore_errors=True)
+    data, options = load(flags), given(flags, TRAINING_FLAGS | SETTING_FLAGS)
+    with STORE.resuming(flags.out) as resume_folder:
+        detector = ms.train(data, progress=True, resume_folder=resume_folder, **options)
+        detector.save(flags.out)
     events = {
         event: vars(own.settings) | {"rounds": own.model.rounds, "threshold": own.threshold}
         for event, own in detector.by_event.items()

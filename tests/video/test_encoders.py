@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from skimage.feature import fisher_vector as reference_fisher_vector
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
+
+from milsri_jax.data.track_files import FIELDS
+from milsri_jax.video import descriptors, fisher
+from milsri_jax.video.codebook import bag_of_words, kmeans, nearest_words
+from milsri_jax.video.reservoir import Reservoir
+
+
+def blobs(seed, count=3000, dim=6, centres=5):
+    rng = np.random.default_rng(seed)
+    means, spreads = rng.normal(0, 3, (centres, dim)), rng.uniform(0.3, 1.5, (centres, dim))
+    which = rng.integers(centres, size=count)
+    x = means[which] + spreads[which] * rng.normal(size=(count, dim))
+    return (x - x.mean(0)).astype("f4")
+
+
+def as_mixture(model):
+    return fisher.Mixture(*map(np.float32, (model.weights_, model.means_, model.covariances_)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("count", [0, 1, 1500])
+def test_each_descriptor_gets_its_nearest_word(count, dtype):
+    rng = np.random.default_rng(count)
+    x, words = rng.integers(0, 256, (count, 128)), rng.integers(0, 256, (37, 128))
+    distances = cdist(x, words)
+    found = nearest_words(x.astype(dtype), words.astype(dtype))
+    np.testing.assert_array_equal(distances[np.arange(count), found], distances.min(1))
+
+
+def test_kmeans_is_lloyds_algorithm():
+    x = blobs(0)
+    start = kmeans(x, 12, steps=0)
+    theirs = KMeans(12, init=start, n_init=1, max_iter=10, tol=0).fit(x)
+    np.testing.assert_allclose(kmeans(x, 12), theirs.cluster_centers_, atol=1e-3)
+
+
+def test_a_codebook_larger_than_its_sample_holds_the_sample():
+    x = blobs(0, count=5)
+    assert {tuple(word) for word in kmeans(x, 12)} == set(map(tuple, x))
+
+
+def test_bands_are_horizontal_and_empty_regions_are_zero():
+    regions = bag_of_words(np.array([1]), np.array([[0.1, 1.0]]), 2).reshape(8, 2)
+    assert np.argwhere(regions).tolist() == [[0, 1], [3, 1], [7, 1]]
+    assert not bag_of_words(np.zeros(0, int), np.zeros((0, 2)), 2).any()
+
+
+def test_pca_matches_scikit_learn():
+    x = blobs(1) + 5
+    ours = fisher.project(x, fisher.pca(x, 3))
+    np.testing.assert_allclose(np.abs(ours), np.abs(PCA(3).fit_transform(x)), atol=1e-3)
+
+
+def test_the_worked_example_before_normalising():
+    mixture = fisher.Mixture(np.float32([0.5, 0.5]), np.float32([[0], [2]]), np.ones((2, 1), "f4"))
+    raw = fisher.fisher_vector(fisher.statistics([[0], [1], [3]], mixture), mixture, False)
+    np.testing.assert_allclose(raw, [0.261139, 0.114838, -0.245636, 0.119203], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fisher_vectors_and_likelihoods_match_the_libraries(seed):
+    x = blobs(seed)
+    model = GaussianMixture(5, covariance_type="diag", random_state=0).fit(x[1500:].astype(float))
+    sums = fisher.statistics(x[:1500], mixture := as_mixture(model))
+    assert sums.log_likelihood / 1500 == pytest.approx(model.score(x[:1500]), abs=1e-4)
+    # scikit-image begins with the weights' gradient, and negates that of the deviations.
+    theirs = reference_fisher_vector(x[:1500].astype(float), model)[5:] * np.repeat([1, -1], 30)
+    np.testing.assert_allclose(fisher.fisher_vector(sums, mixture, False), theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_em_reaches_scikit_learns_likelihood(seed):
+    x = blobs(seed)
+    ours = fisher.statistics(x, fisher.fit_mixture(x, 16)).log_likelihood / len(x)
+    theirs = GaussianMixture(16, covariance_type="diag", random_state=0).fit(x).score(x)
+    assert ours == pytest.approx(theirs, rel=0.005)
+
+
+def test_tracks_encode_alike_in_any_batches_and_to_109056_values():
+    tracks = np.random.default_rng(0).random((1300, FIELDS), "f4")
+    encoder = descriptors.fit_encoder("idt", tracks[:100], 256)  # fewer tracks than Gaussians
+    whole = descriptors.track_vector([tracks], encoder)
+    assert whole.shape == (109_056,)
+    assert np.linalg.norm(whole) == pytest.approx(1)
+    parts = descriptors.track_vector(np.split(tracks, [0, 7, 1100]), encoder)
+    np.testing.assert_allclose(parts, whole, atol=1e-6)
+    np.testing.assert_array_equal(descriptors.track_vector([], encoder), np.zeros(109_056))
+
+
+def test_a_reservoir_is_bounded_and_uniform():
+    reservoir = Reservoir(2000, 0)
+    for rows in np.arange(100_000).reshape(200, -1):
+        reservoir.add(rows)
+    (sample,) = reservoir.sample()
+    assert len(set(sample)) == 2000
+    assert np.bincount(sample // 25_000).min() > 430
