@@ -3,12 +3,14 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from milsri_jax.core.rows import matmul
 
 REGIONS = ((1, 1), (2, 2), (3, 1))  # rows and columns
 
-_ROWS_AT_ONCE = 512  # their distances stay in the cache
+_ROWS_AT_ONCE = 1024
+_ROWS_IN_CACHE = 256
+_LANES = 64
 
 
 def nearest_words(x: np.ndarray, words: np.ndarray | jax.Array) -> np.ndarray:
@@ -59,12 +61,24 @@ def in_chunks(x: np.ndarray, size: int) -> np.ndarray:
 
 @jax.jit
 def _nearest(x: jax.Array, words: jax.Array) -> jax.Array:
-    if x.dtype == words.dtype == jnp.uint8:
-        x, words = ((own.astype(jnp.int16) - 128).astype(jnp.int8) for own in (x, words))
-        products = jnp.dot(x, words.T, preferred_element_type=jnp.int32)
-    else:
-        products = matmul(x.astype(jnp.float32), words.astype(jnp.float32).T)
-    return jnp.argmax(2 * products - jnp.sum(words.astype(products.dtype) ** 2, 1)[None], 1)
+    count, words = len(words), jnp.pad(words, ((0, -len(words) % _LANES), (0, 0)), "edge")
+    exact = x.dtype == words.dtype == jnp.uint8
+    x, words = (
+        (own.astype(jnp.int16) - 128).astype(jnp.int8) if exact else own.astype(jnp.float32)
+        for own in (x, words)
+    )
+    wide = jnp.int32 if exact else jnp.float32
+    norms, columns = jnp.sum(words.astype(wide) ** 2, 1)[None], words.T
+
+    def nearest(rows: jax.Array) -> jax.Array:
+        products = jnp.dot(rows, columns, precision="highest", preferred_element_type=wide)
+        # XLA vectorises a maximum but not an argmax, so that is left with two short lists.
+        closeness = (2 * products - norms).reshape(len(rows), -1, _LANES)
+        lane = closeness.max(1).argmax(1)
+        place = jnp.take_along_axis(closeness, lane[:, None, None], 2)[..., 0].argmax(1)
+        return jnp.minimum(place * _LANES + lane, count - 1)
+
+    return lax.map(nearest, x.reshape(-1, _ROWS_IN_CACHE, x.shape[1])).ravel()
 
 
 @jax.jit

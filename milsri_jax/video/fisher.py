@@ -11,7 +11,7 @@ import numpy as np
 from milsri_jax.core.rows import matmul
 from milsri_jax.video.codebook import in_chunks, kmeans
 
-ROWS_AT_ONCE = 1024
+ROWS_AT_ONCE = 2048
 
 _VARIANCE_FLOOR = 1e-3  # of the sample's mean variance
 _LEAST_MASS = 1e-2  # descriptors; a Gaussian that loses them all keeps a finite weight

@@ -44,6 +44,9 @@ def sift(picture: np.ndarray, dense: bool, colour: bool) -> tuple[np.ndarray, np
     points = _grid(*grey.shape) if dense else _harris_laplace(cv2, grey)
     planes = [grey]
     if colour:
+        # The ratios of dark colours magnify noise, so the picture itself must show texture too.
+        visible = [_is_textured(cv2, plane, points) for plane in picture.transpose(2, 0, 1)]
+        points = points[np.any(visible, 0)]
         scaled = (opponent_channels(picture / 255) - _LOWEST) / (_HIGHEST - _LOWEST)
         planes = list(np.rint(255 * scaled).astype(np.uint8).transpose(2, 0, 1).copy())
     textured = np.column_stack([_is_textured(cv2, plane, points) for plane in planes])

@@ -83,6 +83,6 @@ def test_a_stopped_run_resumes_to_the_same_network(monkeypatch, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train_network(data, judgements, resume_folder=tmp_path, **options)
     resumed = train_network(data, judgements, resume_folder=tmp_path, **options)
-    assert steps == [*range(6), 0, 1, 2, *range(2, 8)]
+    assert steps == [*range(6), 0, 1, 2, *range(2, 10)]  # 48 and 66 examples
     for name, array in whole.feature_map.arrays.items():
         np.testing.assert_array_equal(resumed.feature_map.arrays[name], array)

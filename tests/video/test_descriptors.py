@@ -23,7 +23,9 @@ def test_descriptors_have_their_length_and_flat_frames_have_none(dense, colour):
     assert len(values) > 10
     assert 0 <= places.min() < places.max() <= 1
     np.testing.assert_allclose(np.linalg.norm(values[:, -128:].astype(float), axis=1), 512, atol=8)
-    for picture in (flat(0, 1)[0], flat((200, 30, 90), 1)[0], texture(0, (1, 50))):
+    banded = flat((30, 9, 9), 1)[0]
+    banded[:20, :, 2] += 2  # as a codec leaves a flat frame
+    for picture in (flat(0, 1)[0], banded, texture(0, (1, 50))):
         assert sift(picture, dense, colour)[0].shape == (0, values.shape[1])
 
 

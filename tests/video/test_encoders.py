@@ -84,12 +84,12 @@ def test_em_reaches_scikit_learns_likelihood(seed):
 
 
 def test_tracks_encode_alike_in_any_batches_and_to_109056_values():
-    tracks = np.random.default_rng(0).random((1300, FIELDS), "f4")
+    tracks = np.random.default_rng(0).random((2300, FIELDS), "f4")
     encoder = descriptors.fit_encoder("idt", tracks[:100], 256)  # fewer tracks than Gaussians
     whole = descriptors.track_vector([tracks], encoder)
     assert whole.shape == (109_056,)
     assert np.linalg.norm(whole) == pytest.approx(1)
-    parts = descriptors.track_vector(np.split(tracks, [0, 7, 1100]), encoder)
+    parts = descriptors.track_vector(np.split(tracks, [0, 7, 2100]), encoder)
     np.testing.assert_allclose(parts, whole, atol=1e-6)
     np.testing.assert_array_equal(descriptors.track_vector([], encoder), np.zeros(109_056))
 
