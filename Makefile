@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TESTS ?= -m "not slow"
 
-.PHONY: demo test lint bench accuracy notebook
+.PHONY: demo test lint bench accuracy notebook wheel
 
 demo: $(VENV)/installed
 	$(BIN)/milsri demo --out out/demo
@@ -31,11 +31,17 @@ notebook:
 	.venv-colab/bin/pip install --quiet jax==0.11.2 jaxlib==0.11.2 flax==0.11.2 ipykernel nbclient pytest
 	.venv-colab/bin/pytest tests/experiments/test_notebook.py
 
+# Installs a wheel, and then the last commit by its git URL, and uses each outside the checkout.
+wheel:
+	PYTHON=$(PYTHON) .ci/installed
+
 $(VENV)/installed: setup.cfg requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
 	touch $@
 
+# PySceneDetect brings another build of OpenCV, which would hide the one with Harris-Laplace.
 $(VENV)/installed-%: $(VENV)/installed
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable ".[video,$*]"
+	$(BIN)/pip install --quiet --constraint requirements.txt --force-reinstall --no-deps opencv-contrib-python-headless
 	touch $@

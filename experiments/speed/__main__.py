@@ -7,7 +7,7 @@ from absl import app, flags, logging
 
 from experiments.public_sets import DATA
 from experiments.records import OUT, SEED, record
-from experiments.speed import baselines, gradients, indexing, large, single, sweeps
+from experiments.speed import baselines, gradients, indexing, large, reading, single, sweeps
 from experiments.speed.workload import Workload
 
 _ALL = {
@@ -16,6 +16,7 @@ _ALL = {
         *(single.solve, single.fit, single.first_call, single.long_video, single.solve_raw),
         *(single.classic, sweeps.grid, sweeps.paper, sweeps.score, large.precision, large.slides),
         *(baselines.baselines, gradients.gradient, indexing.concepts, indexing.wide),
+        reading.reading,
     )
 }
 _JOBS = flags.DEFINE_list("jobs", list(_ALL), "Which benchmarks to run.")

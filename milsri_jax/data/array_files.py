@@ -1,5 +1,7 @@
 """One video's features from a file of its own: NumPy, HDF5, safetensors or text."""
 
+import itertools
+import re
 import shlex
 import tokenize
 import zipfile
@@ -12,7 +14,7 @@ import numpy as np
 import safetensors
 
 from milsri_jax import extras
-from milsri_jax.data import memory, tables
+from milsri_jax.data import guessing, memory, tables
 from milsri_jax.data.cells import is_number
 
 HDF5 = (".h5", ".hdf5", ".hdf")
@@ -21,6 +23,8 @@ TEXT = (".txt", ".csv", ".tsv")
 PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, tokenize.TokenError)
 
+_SAMPLE_BYTES = 2000
+_LEAST_NUMBERS = 0.75  # of the cells of a text file of features
 _FEATURE_KEYS = ("features", "feature", "feats", "feat", "embeddings", "embedding")
 
 
@@ -138,12 +142,19 @@ def _chosen(
 
 
 def _text(path: Path) -> Stored | None:
-    try:
-        table = tables.sniff(path)
-    except ValueError:  # prose, or a list of names
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = [re.findall(r"[^\s,;|]+", line) for line in file.readlines(_SAMPLE_BYTES)]
+    numeric = [[*map(is_number, line[:100])] for line in lines]
+    shares = [
+        np.mean(line) for line in itertools.dropwhile(lambda line: not any(line), numeric) if line
+    ]
+    if not shares or np.mean(shares) < _LEAST_NUMBERS:
         return None
-    header = not any(map(is_number, table.sample[0]))
-    rows = table.sample[header:]
-    if not rows or not all(is_number(cell) for cell in rows[0] if cell):
-        return None
-    return Stored(tables.matrix(table, header))
+    table = tables.sniff(path)
+    features = tables.matrix(table, header=not any(map(is_number, table.sample[0])))
+    one_bag = np.zeros(len(features), int), np.zeros((1, 0))
+    if any(guessing.disguise(column, *one_bag) for column in features.T[:2]):
+        raise Refused(
+            f"{path.name} begins with row numbers. Head that column `frame`, or remove it."
+        )
+    return Stored(features)

@@ -22,6 +22,7 @@ _XD_CODES = r"(?:A|G|B[12456])(?:-(?:0|G|B[12456]))*"
 _XD_NAME = re.compile(rf"_label_({_XD_CODES})(?![^\W_])")
 _CCV_FILE = re.compile(r"(train|test)(Label|VidID)\.txt", re.IGNORECASE)
 _MED_HITS = ("positive", "y")
+_MED_MISSES = ("miss", "near_miss", "related", "not_sure", "negative", "n")
 _LISTS = (".txt", ".list", ".lst", ".csv", ".tsv", "")
 _SAMPLE_LINES = 50
 
@@ -125,7 +126,12 @@ def _med(frame: pd.DataFrame, path: Path, ids: Sequence[str]) -> pd.DataFrame:
         clips, events, kinds = trial[0], trial[2], frame["targ"]
     else:
         clips, events, kinds = frame["clipid"], frame["eventid"], frame["instancetype"]
-    hits = events.where(kinds.str.lower().isin(_MED_HITS) & (events.str.upper() != "NULL"), "")
+    kinds = kinds.map({kind: labels.spelling(kind) for kind in kinds.unique()})
+    if (odd := ~kinds.isin(_MED_HITS + _MED_MISSES)).any():
+        raise ValueError(
+            f"line {odd.idxmax()} has {kinds[odd.idxmax()]!r}, neither a hit nor a miss."
+        )
+    hits = events.where(kinds.isin(_MED_HITS) & (events.str.upper() != "NULL"), "")
     tags = hits.groupby(clips).agg(lambda own: ";".join(sorted(set(own) - {""})) or "none")
     listing = _beside(path, re.sub("(?i)JudgementMD", "ClipMD", path.name))
     if listing and listing.name != path.name:  # background clips need no judgement

@@ -6,19 +6,20 @@ from collections.abc import Iterable
 import numpy as np
 
 from milsri_jax.data.dataset import PARTS, Dataset
+from milsri_jax.data.labels import spelling
 
 _PART_OF = {part: part for part in PARTS} | {"training": "train", "testing": "test"}
 _PART_OF |= dict.fromkeys(("val", "valid", "dev"), "validation")
 
 
 def is_part(word: str) -> bool:
-    return word.casefold() in _PART_OF
+    return spelling(word) in _PART_OF
 
 
 def read(words: Iterable[str]) -> np.ndarray | None:
     """None where they divide nothing: they are all one part, or are numbers of folds."""
     words = list(words)
-    parts = [_PART_OF.get(word.casefold(), "") for word in words]
+    parts = [_PART_OF.get(spelling(word), "") for word in words]
     if len(set(parts)) == 1:
         return None
     if "" in parts:
@@ -31,9 +32,9 @@ def keep(data: Dataset, part: str | None) -> Dataset:
     if part == "all":
         return data.replace(split=None)
     if part is not None:
-        if data.split is None or _PART_OF.get(part.casefold()) not in data.split.tolist():
+        if data.split is None or _PART_OF.get(spelling(part)) not in data.split.tolist():
             raise ValueError(f"it has no split with a part {part!r}.")
-        return data.using(data.split == _PART_OF[part.casefold()])
+        return data.using(data.split == _PART_OF[spelling(part)])
     if data.split is not None:
         trained = data.split == "train"
         if len(both := np.intersect1d(data.groups[trained], data.groups[~trained])):

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-
 REGIONS = ((1, 1), (2, 2), (3, 1))  # rows and columns
 
 _ROWS_AT_ONCE = 1024

@@ -110,3 +110,8 @@ def test_ccv_files_of_different_lengths_are_refused(load):
 def test_trecvid_med(load, files):
     data = load(["HVC007", "HVC07", "HVC08", "HVC09"], files)
     assert positives(data) == {"E006": ["HVC007"], "E007": ["HVC07"]}
+
+
+def test_a_med_judgement_that_is_unknown_is_refused(load):
+    with pytest.raises(ValueError, match="line 2 has 'postive'"):
+        load(["1"], {"j.csv": "ClipID,EventID,INSTANCE_TYPE\n1,E1,postive\n"})

@@ -151,3 +151,12 @@ def test_a_folder_that_cannot_fit_is_refused_with_the_way_out(tmp_path, monkeypa
     monkeypatch.setattr(memory, "capacity", lambda: 1000)
     with pytest.raises(ValueError, match=r"GB of memory.*features\.npy"):
         ms.load(save(tmp_path, {str(number): X for number in range(50)}))
+
+
+def test_text_with_a_bad_value_is_named_and_row_numbers_are_refused(tmp_path):
+    np.savetxt(tmp_path / "a.txt", X)
+    (tmp_path / "b.txt").write_text("0.1 x 0.3\n" + "0.1 0.2 0.3\n" * 3)
+    assert "line 1" in ms.load(tmp_path, on_failed=print).failed["b"]
+    np.savetxt(tmp_path / "b.txt", np.c_[np.arange(12), np.full((12, 2), 0.5)])
+    with pytest.raises(ValueError, match=r"b\.txt begins with row numbers"):
+        ms.load(tmp_path)

@@ -59,7 +59,7 @@ def test_the_peers_baselines_are_the_same_methods(monkeypatch, method):
 def test_the_speed_script_writes_its_tables(tmp_path):
     pytest.importorskip("rehline", reason="the peers need Python 3.12 and the `peers` extra")
     jobs = "solve,solve_raw,fit,first_call,long_video,grid,paper,score,precision,baselines,gradient"
-    jobs += ",concepts,wide"
+    jobs += ",concepts,wide,reading"
     run("speed", f"--jobs={jobs}", "--scale=0.03", f"--out={tmp_path}")
     assert {file.stem for file in tmp_path.glob("*.csv")} == set(jobs.split(","))
     ours, *others = pd.read_csv(tmp_path / "solve.csv")["objective"]
@@ -73,3 +73,20 @@ def test_the_accuracy_script_writes_its_table(shared_data, tmp_path):
     table = pd.read_csv(tmp_path / "accuracy.csv")
     assert table["method"].tolist() == ["milsri", "sil"]
     assert (table["auc"] > 75).all()
+
+
+@pytest.mark.slow
+def test_the_indexing_system_runs_from_raw_clips(shared_data, tmp_path):
+    small = "--words=32", "--gaussians=4", "--epochs=1", "--backbones=scratch"
+    run("video.indexing_system", *small, f"--data={shared_data}", f"--out={tmp_path}")
+    table = pd.read_csv(tmp_path / "indexing_system.csv")
+    assert table["system"].iloc[[4, -1]].tolist() == ["idt", "+ learned weights"]
+    assert table["mAP"].between(0.3, 1).all()
+    assert pd.read_csv(tmp_path / "vgg16_idt.csv")["feature"].iloc[-1] == "vgg16 + idt"
+
+
+@pytest.mark.slow
+def test_the_encoders_agree_with_their_peers_on_real_clips(shared_data, tmp_path):
+    small = "--clips=2", "--scale=0.02"
+    run("video.descriptor_speed", *small, f"--data={shared_data}", f"--out={tmp_path}")
+    assert (pd.read_csv(tmp_path / "encoders.csv")["agreement"] > 0.995).all()
