@@ -21,7 +21,7 @@ _BARE = {
 
 
 def reading(work: Workload) -> list[Row]:
-    """Each input takes about 1 GB. Imports are not timed."""
+    """Each input takes about 1 GB. The median of three fresh processes, without their imports."""
     videos, dim = work.scaled(10_000), work.scaled(512)
     x = np.random.default_rng(work.seed).standard_normal((videos * _SHOTS_A_VIDEO, dim), np.float32)
     video = np.arange(videos).repeat(_SHOTS_A_VIDEO)
@@ -37,9 +37,8 @@ def reading(work: Workload) -> list[Row]:
     for name, (peer, _) in _BARE.items():
         path = work.folder / name
         size = sum(own.stat().st_size for own in (path, *path.glob("*")))
-        (ours, peak), (theirs, their_peak) = (
-            in_fresh_process(_read, path, b) for b in (False, True)
-        )
+        runs = [[in_fresh_process(_read, path, bare) for bare in (False, True)] for _ in range(3)]
+        (ours, peak), (theirs, their_peak) = np.median(runs, 0)
         rows.append(
             {"input": name, "GB": size / 1e9, "seconds": ours, "peak GB": peak, "peer": peer}
             | {

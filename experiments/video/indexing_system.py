@@ -86,19 +86,16 @@ def slides_systems(found: dict[str, ByPart]) -> dict[str, ms.Dataset]:
     for scores in (held_out, test):
         scores["fusion of the five"] = concepts.fuse([scores[name] for name in DESCRIPTORS])
 
-    def helps(concept: str) -> bool:
-        alone = held_out["fusion of the five"]
-        joint = concepts.fuse([alone, held_out[network]], only=[concept])
-        return concepts.mean_ap(joint, labels["validation"]) > concepts.mean_ap(
-            alone, labels["validation"]
-        )
+    def merit(concept: str) -> float:
+        joint = concepts.fuse([held_out["fusion of the five"], held_out[network]], only=[concept])
+        return concepts.mean_ap(joint, labels["validation"])
 
-    chosen, members = list(filter(helps, _CONCEPTS)), [*DESCRIPTORS, network]
+    chosen, members = [max(_CONCEPTS, key=merit)], [*DESCRIPTORS, network]
     joint = concepts.fuse([test["fusion of the five"], test[network]], only=chosen)
     weights = concepts.learn_weights([held_out[name] for name in members], labels["validation"])
     features = [found[name]["test"] for name in DESCRIPTORS]
     return test | {
-        f"+ DCNN on {' and '.join(chosen) or 'no concept'}": joint,
+        f"+ DCNN on {chosen[0]}": joint,
         "+ reranking": concepts.rerank([joint], features, positives=3),
         "+ learned weights": concepts.fuse([test[name] for name in members], weights),
     }

@@ -72,6 +72,8 @@ def train_network(
     kept, keyframes = np.flatnonzero(~held_out[shots]).repeat(shape[0]), np.arange(shape[0])
     plain = keyframe_training.Examples(shots[kept], np.resize(keyframes, len(kept)), classes[kept])
     examples = {n: plain if n == "plain" else plain.duplicated() for n in _MEMBERS[duplicate]}
+    if len(examples) == 2 and len(examples["duplicated"].shots) == len(kept):
+        del examples["duplicated"]  # the classes are level, so it would be the same network
 
     start = None if backbone == "scratch" else pretrained.load_pretrained(backbone, weights)
     options = {"method": "dcnn", "backbone": backbone, "duplicate": duplicate, "epochs": epochs}

@@ -24,7 +24,7 @@ _PLAIN = "plain"  # the stream of a file whose name has none
 _TWO_STREAMS = ("rgb", "flow")
 _CROPS = (1, 5, 10)
 _FILES_TO_TELL = 100
-_THREADS = 4
+_THREADS = 4  # for files on a network, or compressed ones
 
 type _Files = dict[str, dict[str, list[Path]]]  # by video, then by stream: a file for each crop
 

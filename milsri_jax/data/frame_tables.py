@@ -52,7 +52,7 @@ def read_parquet(path: Path) -> FrameTable:
     from pyarrow import compute, parquet
 
     try:
-        with parquet.ParquetFile(path) as file:
+        with parquet.ParquetFile(path, memory_map=True, pre_buffer=False) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             memory.require(2 * sum(group.total_byte_size for group in groups))
             table = file.read()

@@ -1,6 +1,7 @@
 """Refuses at once what could never fit, where the system would kill the process later."""
 
 import contextlib
+import functools
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ MAP_IT = (
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
+@functools.cache
 def capacity() -> int:
     with contextlib.suppress(OSError, ValueError):  # there is no such file, or it says "max"
         return min(int(_CONTAINER_LIMIT.read_text()), psutil.virtual_memory().total)

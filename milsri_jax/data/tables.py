@@ -2,16 +2,18 @@
 
 import collections
 import csv
-import functools
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.errors import DtypeWarning
 
 from milsri_jax.core.features import aligned_empty
 from milsri_jax.data import columns, frame_tables, memory, workbooks
@@ -20,7 +22,7 @@ from milsri_jax.data.frame_tables import FrameTable
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_LINES = 200
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 512
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # or a decimal comma
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
@@ -28,11 +30,12 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 class Table(NamedTuple):
     """The layout of a text table, from its first lines."""
 
-    open: Callable[[], IO[str]]
+    source: Path | str  # a file, or the text itself
     separator: str
     preamble: list[str]  # the lines above the first row
     sample: list[list[str]]  # the first rows, header included
     width: int
+    spaced: bool  # whether cells begin with spaces; allowing for that takes a sixth longer
 
     def decimal_mark(self, header: bool, text_columns: Iterable[int]) -> str:
         text = set(text_columns)
@@ -43,12 +46,20 @@ class Table(NamedTuple):
     def read(self, header: bool, text_columns: Iterable[int], decimal: str = ".") -> pd.DataFrame:
         """All rows. Columns are numbered, and the index is each row's line in the file."""
         text, skipped = set(text_columns), len(self.preamble) + header
-        with self.open() as file:
+        # A column of mixed types is sorted out by `numbers`.
+        with (
+            _open(self.source) as file,
+            warnings.catch_warnings(action="ignore", category=DtypeWarning),
+        ):
             for _ in range(skipped):
                 file.readline()
+            # pandas reads a named file on all cores, but a title's stray quote would mislead it.
+            by_name = isinstance(self.source, Path) and '"' not in "".join(self.preamble)
+            whole = {"skiprows": skipped, "encoding": "utf-8-sig", "compression": None}
             try:
                 frame = pd.read_csv(
-                    file,
+                    Path(self.source).absolute() if by_name else file,
+                    **(whole if by_name else {}),
                     sep=r"\s+" if self.separator == " " else self.separator,
                     decimal=decimal,
                     names=range(max(self.width, *map(len, self.sample))),
@@ -56,13 +67,12 @@ class Table(NamedTuple):
                     keep_default_na=False,
                     na_values=[""],
                     skip_blank_lines=False,
-                    skipinitialspace=True,
-                    low_memory=False,
+                    skipinitialspace=self.spaced,
                 )
             except pd.errors.ParserError as error:
                 if not (place := re.search(r"in line (\d+)", str(error))):
                     raise ValueError("a quotation mark in it is never closed.") from None
-                raise self._too_long(int(place[1]) + skipped) from None
+                raise self._too_long(int(place[1]) + (0 if by_name else skipped)) from None
         frame.index = pd.RangeIndex(len(frame)) + skipped + 1
         if (spills := frame.iloc[:, self.width :].notna().any(axis=1)).any():
             raise self._too_long(spills.idxmax())
@@ -87,17 +97,17 @@ def sniff(path: Path) -> AnyTable:
     if path.suffix.lower() in frame_tables.PARQUET:
         return frame_tables.read_parquet(path)
     if path.suffix.lower() in workbooks.SUFFIXES:
-        return of_text(workbooks.as_text(path))
+        return _sniff(workbooks.as_text(path))
     memory.require(path.stat().st_size)
-    return _sniff(functools.partial(path.open, encoding="utf-8-sig"))
+    return _sniff(path)
 
 
-def of_text(text: str) -> Table:
-    return _sniff(lambda: io.StringIO(text))
+def _open(source: Path | str) -> IO[str]:
+    return source.open(encoding="utf-8-sig") if isinstance(source, Path) else io.StringIO(source)
 
 
-def _sniff(opened: Callable[[], IO[str]]) -> Table:
-    with opened() as file:
+def _sniff(source: Path | str) -> Table:
+    with _open(source) as file:
         lines = [line.rstrip("\n") for line in itertools.islice(file, _SAMPLE_LINES)]
     splits = {separator: [_split(line, separator) for line in lines] for separator in _SEPARATORS}
     agreeing = {separator: _usual_width(rows)[0] for separator, rows in splits.items()}
@@ -110,7 +120,8 @@ def _sniff(opened: Callable[[], IO[str]]) -> Table:
     sample = [row for row in rows[first:] if any(row)]
     width = max(width, len(sample[0]))
     sample[0] = sample[0] + [""] * (width - len(sample[0]))
-    return Table(opened, separator, lines[:first], sample, width)
+    spaced = any(line.startswith(" ") or f"{separator} " in line for line in lines)
+    return Table(source, separator, lines[:first], sample, width, spaced)
 
 
 def read_columns(
@@ -148,17 +159,23 @@ def numbers(
     part = frame[wanted]
     for column in part.select_dtypes(exclude=["number", "bool"]):
         cells = part[column].astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-        cells = cells.str.translate(_SWAP_MARKS) if decimal == "," else cells
+        if decimal == ",":  # the parts of a long column that were sound are numbers already
+            parsed = part[column].map(lambda cell: isinstance(cell, float))
+            cells = cells.where(parsed, cells.str.translate(_SWAP_MARKS))
         cells = cells.str.lower().replace({"true": "1", "false": "0"})
         part[column] = pd.to_numeric(cells, errors="coerce")
     values = aligned_empty(part.shape, dtype)
     blocks = [own.to_numpy() for _, own in part.items()]
-    with np.errstate(over="ignore"):
-        for start in range(0, len(values), _ROWS_AT_ONCE):  # turned round within the cache
-            rows = slice(start, start + _ROWS_AT_ONCE)
+
+    def fill(start: int) -> bool:
+        rows = slice(start, start + _ROWS_AT_ONCE)  # few enough to turn round within the cache
+        with np.errstate(over="ignore"):
             values[rows] = np.array([own[rows] for own in blocks], dtype).T
-    if np.isfinite(values).all():
-        return values
+        return bool(np.isfinite(values[rows]).all())
+
+    with ThreadPoolExecutor(2) as pool:
+        if all([*pool.map(fill, range(0, len(values), _ROWS_AT_ONCE))]):
+            return values
     row, place = np.argwhere(~np.isfinite(values))[0]
     line, column = frame.index[row], wanted[place]
     cell = "" if pd.isna(frame.at[line, column]) else str(frame.at[line, column])

@@ -150,7 +150,7 @@ def kind_of(path: Path) -> Kind:
     if video_folder.holds_videos(path):
         return "videos"
     if path.is_dir():
-        for store in filter(feature_store.is_store, sorted(path.iterdir())):
+        for store in filter(feature_store.is_store, sorted(path.glob("*/"))):
             raise ValueError(f"it holds feature stores. Name one, such as {store}.")
         return "per_video"
     if suffix not in _KINDS:

@@ -84,3 +84,9 @@ def test_a_point_among_decimal_commas_is_not_guessed_at(read):
 
 def test_one_plain_decimal_comma_settles_the_doubtful_ones(read):
     np.testing.assert_allclose(read("video;f1\na;1,066\na;0,5\n").bags.features, [[1.066], [0.5]])
+
+
+def test_a_decimal_comma_holds_in_a_long_column_with_one_odd_cell(read):
+    rows = ["a;0,25;1,5"] * 300_000 + ["b;\N{MINUS SIGN}0,5;1,5"]  # parsed in several parts
+    data = read("\n".join(["video;f;g", *rows]))
+    assert set(data.bags.features[:, 0].tolist()) == {0.25, -0.5}
