@@ -15,9 +15,9 @@ from milsri_jax.concepts.scores import (
     tabulate,
 )
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.judgements import Judgements, signs_of
-from milsri_jax.methods.settings import one_of
 from milsri_jax.metrics.ranking import ap_of_split
 
 NORMALISATIONS = ("none", "zscore", "minmax", "rank", "sigmoid")

@@ -15,14 +15,16 @@ from milsri_jax import extras
 from milsri_jax.concepts.indexer import Indexer
 from milsri_jax.concepts.training import train
 from milsri_jax.core.bags import Bags
+from milsri_jax.core.checks import one_of
 from milsri_jax.core.features import aligned_empty
+from milsri_jax.data import memory
 from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.errors import reading
 from milsri_jax.data.extraction_settings import SIFTS
 from milsri_jax.data.judgements import Judgements
-from milsri_jax.methods.settings import one_of
 from milsri_jax.pipeline.encoder_fitting import MOST_DESCRIPTORS
 from milsri_jax.pipeline.extraction_recipe import VIDEO_OPTIONS, settle
-from milsri_jax.pipeline.training import progress_bar
+from milsri_jax.pipeline.progress import progress_bar
 from milsri_jax.video import descriptors
 from milsri_jax.video.clips import shaped
 from milsri_jax.video.codebook import REGIONS
@@ -51,6 +53,9 @@ def train_on_images(
     (recipe,) = settle(None, [video])
     with ThreadPoolExecutor(cores()) as pool:
         paths, prior, judgements = _listed(Path(folder), pool.map)
+        width = sum(rows * columns for rows, columns in REGIONS) * recipe.extraction["words"]
+        with reading(Path(folder)):
+            memory.require(4 * len(paths) * width, "Use fewer images, or fewer --words.")
         if recipe.encoder is None:
             rng = np.random.default_rng(0)
             some = [paths[i] for i in rng.permutation(len(paths))[:_SAMPLED_IMAGES]]
@@ -61,8 +66,7 @@ def train_on_images(
                 descriptors.fit_encoder(name, np.concatenate(sample), words)
             )
         encoder = recipe.encoder or {}
-        regions = sum(rows * columns for rows, columns in REGIONS)
-        features = aligned_empty((len(paths), regions * descriptors.size_of(encoder)))
+        features = aligned_empty((len(paths), width))
         vectors = pool.map(
             lambda path: descriptors.picture_vector(name, _picture(path), encoder), paths
         )

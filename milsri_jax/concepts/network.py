@@ -8,14 +8,14 @@ from scipy import sparse
 from milsri_jax.concepts import validation
 from milsri_jax.concepts.indexer import Indexer
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.extraction_settings import KEYFRAMES
 from milsri_jax.data.judgements import SKIPPED, Judgements, signs_of
-from milsri_jax.methods.settings import one_of
 from milsri_jax.metrics.ranking import ap_of_split
 from milsri_jax.pipeline.inputs import Inputs
 from milsri_jax.pipeline.journal import Journal
-from milsri_jax.pipeline.training import progress_bar
+from milsri_jax.pipeline.progress import progress_bar
 
 _MEMBERS = {"both": ("plain", "duplicated"), "no": ("plain",), "yes": ("duplicated",)}
 

@@ -19,11 +19,11 @@ from milsri_jax.concepts.scores import (
 )
 from milsri_jax.concepts.working_sets import Task, padded_size
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
 from milsri_jax.core.rows import Rows, unscaled
 from milsri_jax.core.scores import products
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.methods import self_paced
-from milsri_jax.methods.settings import one_of
 from milsri_jax.methods.views import Recipe, views
 
 METHODS = ("mmprf", "spar")

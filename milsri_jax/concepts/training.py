@@ -9,17 +9,18 @@ from milsri_jax.concepts import learners, validation
 from milsri_jax.concepts.indexer import Indexer
 from milsri_jax.concepts.working_sets import Learning, Task, Weights, together
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.extraction_settings import is_histogram
 from milsri_jax.data.judgements import Judgements, signs_of
 from milsri_jax.methods.gram import narrowed
 from milsri_jax.methods.self_paced import SCHEMES
-from milsri_jax.methods.settings import Settings, one_of
+from milsri_jax.methods.settings import Settings
 from milsri_jax.methods.views import Recipe, views
 from milsri_jax.metrics.ranking import ap_of_split
 from milsri_jax.pipeline.inputs import Inputs
 from milsri_jax.pipeline.journal import Journal
-from milsri_jax.pipeline.training import progress_bar
+from milsri_jax.pipeline.progress import progress_bar
 
 METHODS = ("self_paced", "svm", "cascade", "augmented_cascade", "bootstrap", "units")
 

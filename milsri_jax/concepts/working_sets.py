@@ -165,7 +165,7 @@ def together[Key, Result](
             # A copy, as a view that a learner keeps would hold on to all the lanes' scores.
             return entry[1].send(copy.copy(entry[2]))
         except StopIteration as end:
-            return end
+            return StopIteration(end.value)  # its traceback would keep the scores alive
 
     # A working set is too small for one solve to keep several cores busy.
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))

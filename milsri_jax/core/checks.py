@@ -5,7 +5,7 @@ turns that into a solve that fails.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -82,6 +82,11 @@ def fraction(name: str, value: Any) -> Any:
 
 def count(name: str, value: Any) -> Any:
     return require(name, value, "a whole number, 1 or more", lambda v: (v >= 1) & (v % 1 == 0))
+
+
+def one_of(name: str, value: Any, options: Sequence[str]) -> None:
+    if value not in options:
+        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(options)}.")
 
 
 def one_count(name: str, value: Any) -> int:

@@ -48,8 +48,10 @@ def read(path: Path) -> tuple[FrameTable, dict[str, Any]]:
         bag, classes = 0, [c for c, own in enumerate(kept) if c and not own.inner]
         classes = [c for c in classes if c == named.get("label") or c not in named.values()]
     else:
-        bag = named.get("bag", min(text, default=0))
-        classes = [named.get("label", len(kept) - 1)]
+        last = [len(kept) - 1] if len(kept) - 1 in text else []
+        classes = [named["label"]] if "label" in named else last
+        bag = named.get("bag", min(text.keys() - classes, default=0))
+        classes = [c for c in classes if c != bag]
     implied = {"bag_column": bag + 1, "label_column": [c + 1 for c in classes]}
     return FrameTable(frame.set_axis(names, axis=1)), implied
 

@@ -14,7 +14,7 @@ import numpy as np
 import safetensors
 
 from milsri_jax import extras
-from milsri_jax.data import guessing, memory, tables
+from milsri_jax.data import columns, headers, memory, tables
 from milsri_jax.data.cells import is_number
 
 HDF5 = (".h5", ".hdf5", ".hdf")
@@ -35,6 +35,7 @@ class Refused(ValueError):
 class Stored(NamedTuple):
     features: np.ndarray  # of any shape
     coords: np.ndarray | None = None
+    widths: tuple[int, ...] = ()  # of the streams that were joined
 
 
 def read(path: Path) -> Stored | None:
@@ -63,7 +64,10 @@ def is_bare_matrix(path: Path) -> bool:
     if not all(is_number(cell) for row in table.sample for cell in row if cell):
         return False
     rows = [[float(cell.replace(",", ".") or 0) for cell in row] for row in table.sample]
-    return not any(any(own) and not np.modf(own)[0].any() for own in zip(*rows, strict=False))
+    whole = [own for own in zip(*rows, strict=False) if not np.modf(own)[0].any()]
+    # A column of zeros is an unused feature, unless the rows that we have not seen may differ.
+    unseen = len(rows) + len(table.preamble) >= tables.SAMPLE_LINES // 2
+    return not any(map(any, whole)) and not (unseen and 0 in rows[0][:2])
 
 
 def pickle_refusal(path: Path) -> Refused:
@@ -151,10 +155,8 @@ def _text(path: Path) -> Stored | None:
     if not shares or np.mean(shares) < _LEAST_NUMBERS:
         return None
     table = tables.sniff(path)
-    features = tables.matrix(table, header=not any(map(is_number, table.sample[0])))
-    one_bag = np.zeros(len(features), int), np.zeros((1, 0))
-    if any(guessing.disguise(column, *one_bag) for column in features.T[:2]):
-        raise Refused(
-            f"{path.name} begins with row numbers. Head that column `frame`, or remove it."
-        )
-    return Stored(features)
+    header, named = headers.detect(table.sample)
+    names, decimal = headers.names(table, named), table.decimal_mark(header, ())
+    frame = table.read(header, (), decimal).dropna(axis=1, how="all")
+    kept = [c for c in frame if not columns.is_known(names[c])]
+    return Stored(tables.numbers(frame, kept, names, decimal, ignorable=False))

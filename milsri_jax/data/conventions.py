@@ -107,6 +107,8 @@ def _ccv(path: Path) -> pd.DataFrame:
         ids, marks = (_beside(path, f"{part}{kind}.txt") for kind in ("VidID", "Label"))
         if ids and marks:
             videos, rows = _lines(ids), [re.split(r"[\s,;]+", line) for line in _lines(marks)]
+            if not rows:
+                raise ValueError(f"{marks.name} is empty.")
             events = _lines(named) if named else [f"event_{e}" for e in range(len(rows[0]))]
             if len(videos) != len(rows) or set(map(len, rows)) != {len(events)}:
                 raise ValueError(

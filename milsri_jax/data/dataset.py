@@ -11,7 +11,6 @@ from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
 
 DEFAULT_EVENT = "positive"
-PARTS = ("train", "validation", "test")
 
 
 class Dataset:
@@ -75,8 +74,6 @@ class Dataset:
         self.groups = np.asarray(self.ids if groups is None else groups, str)
         checks.shape("groups", self.groups, (videos,))
         self.split = _optional("split", split, str, (videos,))
-        if self.split is not None and (odd := set(self.split.tolist()) - set(PARTS)):
-            raise ValueError(f"split holds {min(odd)!r}; expected {', '.join(PARTS)}.")
         self.shot_coords = _optional("shot_coords", shot_coords, None, (rows, 2))
         self.shot_times = _optional("shot_times", shot_times, float, (rows, 2))
         self.shot_labels = (

@@ -13,12 +13,13 @@ import numpy as np
 
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.features import aligned_empty, storage_dtype
-from milsri_jax.data import array_files, memory, video_names
+from milsri_jax.data import array_files, columns, guessing, memory, video_names
 from milsri_jax.data.array_files import Refused, Stored
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.feature_store import video_id
 from milsri_jax.data.video_folder import files_under
 
+_MEDIA = video_names.VIDEO_SUFFIXES + video_names.AUDIO_SUFFIXES
 _SIDECARS = ("_fps", "_timestamps_ms")
 _PLAIN = "plain"  # the stream of a file whose name has none
 _TWO_STREAMS = ("rgb", "flow")
@@ -53,7 +54,47 @@ def read(path: Path, streams: Sequence[str] = (), labels: Path | None = None) ->
     if not found:
         reasons = " ".join(f"{video}: {why}" for video, why in list(failed.items())[:5])
         raise ValueError(f"it holds no features that can be read. {reasons}".strip())
-    return _packed(found).replace(failed=failed)
+    # A model remembers these names, and so which streams it needs in which order.
+    widths = zip(streams, next(iter(found.values())).widths, strict=True)
+    names = [f"{stream}_{n}" for stream, width in widths for n in range(width)]
+    return _packed(found).replace(
+        failed=failed, feature_names=None if [*streams] == [_PLAIN] else names
+    )
+
+
+def with_columns(
+    data: Dataset,
+    dim: int | None,
+    ignore_columns: Sequence[str | int] = (),
+    feature_columns: Sequence[str | int] = (),
+) -> Dataset:
+    """Leaves columns out, and refuses bookkeeping at either end that no model of `dim` expects."""
+    names, x = [""] * data.bags.dim, np.asarray(data.bags.features)
+    ignored, vouched = (
+        {columns.position(names, c) for c in own} for own in (ignore_columns, feature_columns)
+    )
+    kept = [c for c in range(len(names)) if c not in ignored]
+    for c in sorted({*kept[:2], *kept[-1:]} - vouched) if dim != len(kept) else ():
+        if doubt := guessing.disguise(
+            x[:, c].astype(float), np.asarray(data.bags.bag_of_row), data.labels
+        ):
+            raise guessing.doubt(f"column {c + 1}", c, doubt)
+    if not ignored:
+        return data
+    named = data.feature_names and [data.feature_names[c] for c in kept]
+    return data.replace(bags=Bags.from_packed(x[:, kept], data.bags.lengths), feature_names=named)
+
+
+def outnumber_videos(folder: Path) -> bool:
+    """Whether most of what it holds is arrays that belong to none of its videos."""
+    paths = list(files_under(folder))
+    videos = {video_names.stem(p.name) for p in paths if p.suffix.lower() in _MEDIA}
+    arrays = {
+        video_names.stem(p.name)
+        for p in paths
+        if p.suffix.lower() in array_files.BINARY and not p.stem.endswith(_SIDECARS)
+    }
+    return len(arrays - videos) > 2 * len(videos)
 
 
 def _listed(path: Path, labels: Path | None) -> _Files:
@@ -79,6 +120,12 @@ def _listed(path: Path, labels: Path | None) -> _Files:
         for own, part in parts.items():
             if part.stream and files_of[part.video] == 1:
                 parts[own] = part._replace(video=names[own], stream="")
+    # Crops count from 0. Several files that do not are as many videos.
+    cropped = {part.video for part in parts.values() if part.crop == "0"}
+    alike = collections.Counter(part[:2] for part in parts.values())
+    for own, part in parts.items():
+        if part.crop and part.video not in cropped and alike[part[:2]] > 1:
+            parts[own] = part._replace(video=f"{part.video}__{part.crop}", crop="")
     files: _Files = {}
     seen: dict[video_names.FeatureName, Path] = {}
     for own, part in parts.items():
@@ -91,7 +138,7 @@ def _listed(path: Path, labels: Path | None) -> _Files:
 def _chosen(files: _Files, streams: Sequence[str]) -> Sequence[str]:
     present = sorted({stream for own in files.values() for stream in own})
     if streams and set(streams) <= set(present):
-        return streams
+        return list(dict.fromkeys(streams))
     if not streams and (len(present) == 1 or set(present) == set(_TWO_STREAMS)):
         return present if len(present) == 1 else _TWO_STREAMS
     raise ValueError(
@@ -141,7 +188,8 @@ def _video(
         )
     if coords is not None and coords.shape != (len(arrays[0]), 2):
         return f"its coords have shape {list(coords.shape)}, for {len(arrays[0])} rows."
-    return Stored(arrays[0] if len(arrays) == 1 else np.hstack(arrays), coords)
+    widths = tuple(array.shape[1] for array in arrays)
+    return Stored(arrays[0] if len(arrays) == 1 else np.hstack(arrays), coords, widths)
 
 
 def _rows(array: np.ndarray, crop_axis: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -49,14 +49,22 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     frame.assign(**safe).to_csv(path, index=False, lineterminator="\n")
 
 
-def claim_table(path: Path, *headers: str) -> None:
-    """Raises if writing to `path` would destroy anything but a table with such a header."""
+def claim(path: Path, kind: str, is_ours: Callable[[bytes], bool]) -> None:
+    """Raises if writing to `path` would destroy anything but a file that begins as ours do."""
     if path.is_dir():
-        raise ValueError(f"{path} is a folder; name a CSV file.")
+        raise ValueError(f"{path} is a folder; name {kind}.")
     if path.is_file():
         with path.open("rb") as file:
-            first = file.readline(1000).decode("utf-8-sig", "replace").strip()
-        if first and first not in headers:
+            head = file.read(1000)
+        if head and not is_ours(head):
             raise ValueError(
                 f"{path} holds something else, and was left as it is. Name a new file."
             )
+
+
+def claim_table(path: Path, *headers: str) -> None:
+    claim(
+        path,
+        "a CSV file",
+        lambda head: head.decode("utf-8-sig", "replace").partition("\n")[0].strip() in headers,
+    )

@@ -73,6 +73,13 @@ def disguise(values: np.ndarray, bag: np.ndarray, bag_labels: np.ndarray) -> str
     return "a second id" if telling and len(np.unique(per_bag)) == len(per_bag) > 3 else None
 
 
+def doubt(name: str, column: int, looks_like: str) -> ValueError:
+    return ValueError(
+        f"{name!r} looks like {looks_like}. Pass --ignore_columns {column + 1} to leave it out, or "
+        f"--feature_columns {column + 1} to learn from it."
+    )
+
+
 def repeats_label(per_bag: np.ndarray, bag_labels: np.ndarray) -> bool:
     """Whether these [V] values divide the videos just as one of the [V, E] labels does."""
     if len(np.unique(per_bag)) != 2:

@@ -1,6 +1,5 @@
 """Reads text with a row per shot: CSV and its relatives, C4.5, and the Newsgroups layout."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,12 +8,11 @@ import pandas as pd
 
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.features import storage_dtype
-from milsri_jax.data import columns, guessing, labels, splits, tables
+from milsri_jax.data import columns, guessing, headers, labels, tables
 from milsri_jax.data.cells import is_number, plain, unescape
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.packed import gather_bags
+from milsri_jax.data.row_groups import gather_bags
 
-_DESCRIBED_COLUMN = re.compile(r"[%#]\s*column\s*(\d+)\s*:\s*(.+)", re.IGNORECASE)
 _SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
@@ -35,8 +33,8 @@ def read(
 
     `relabel` replaces the file's own labels, and `dim` is the number of features to expect.
     """
-    header, named = _header(table.sample)
-    names = _names(table, named)
+    header, named = headers.detect(table.sample)
+    names = headers.names(table, named)
     vouched = {columns.position(names, column) for column in feature_columns}
     ignored = {columns.position(names, column) for column in ignore_columns}
     chosen = {} if bag_column is None else {"bag": columns.position(names, bag_column)}
@@ -89,10 +87,7 @@ def read(
     if relabel and "label" in roles.keys() - stated and _may_be_feature(frame, roles, data):
         doubts[roles["label"]] = "either other labels or a feature"
     for c, doubt in doubts.items():
-        raise ValueError(
-            f"{names[c]!r} looks like {doubt}. Pass --ignore_columns {c + 1} to leave it out, or "
-            f"--feature_columns {c + 1} to learn from it."
-        )
+        raise guessing.doubt(names[c], c, doubt)
     return data
 
 
@@ -104,31 +99,6 @@ def _label_columns(names: list[str], given: Any) -> list[int]:
     return [
         columns.position(names, c) for c in ([given] if isinstance(given, str | int) else given)
     ]
-
-
-def _header(sample: list[list[str]]) -> tuple[bool, bool]:
-    """Whether the first row is a header, and whether it holds names."""
-    first, second = sample[0], sample[min(1, len(sample) - 1)]
-    numbers = [cell for cell in first if is_number(cell)]
-    counts = len(numbers) > 3 and numbers == [str(n) for n in range(len(numbers))]  # from pandas
-    if counts and len(numbers) == sum(map(bool, first)):
-        return True, False
-    # One word above a number is more likely a damaged value than a name.
-    words = sum(a[:1].isalpha() and is_number(b) for a, b in zip(first, second, strict=False))
-    named = not numbers or counts or words > len(numbers) or "bag" in columns.roles(first)
-    return named, named
-
-
-def _names(table: tables.AnyTable, named: bool) -> list[str]:
-    """From the header, or comments such as "% Column1: Bag ID", or else "column 1" and so on."""
-    if named:
-        names = dict(enumerate(map(plain, table.sample[0]), 1))
-    else:
-        matches = filter(None, map(_DESCRIBED_COLUMN.match, table.preamble))
-        names = {int(match[1]): match[2] for match in matches}
-    if not table.sample[0][0] and all(row[0].isdecimal() for row in table.sample[1:]):
-        names[1] = "index"  # as pandas and R write it
-    return [names.get(c) or f"column {c}" for c in range(1, table.width + 1)]
 
 
 def _bags(
@@ -186,8 +156,8 @@ def _annotations(
     if "group" in roles:
         groups = zip(per_bag("group", roles["group"]), ids, strict=True)
         found["groups"] = [labels.spelling(group) or video for group, video in groups]
-    if "split" in roles and any(map(splits.is_part, frame[roles["split"]].unique())):
-        found["split"] = splits.read(per_bag("split", roles["split"]))
+    if "split" in roles and not all(map(is_number, frame[roles["split"]].unique())):
+        found["split"] = per_bag("split", roles["split"])
     if "start" in roles and "end" in roles:
         found["shot_times"] = tables.numbers(frame, [roles["start"], roles["end"]], names, decimal)
     return found

@@ -30,10 +30,12 @@ def check(path: Path) -> None:
 def trainable(path: Path, ids: Sequence[str]) -> list[bool]:
     """Whether the table's split, if it has one, lets each video be trained on."""
     table = _open(path, ids)
-    split = splits.read(table.frame[table.roles["split"]]) if "split" in table.roles else None
-    if split is None:
+    if "split" not in table.roles:
         return [True] * len(ids)
-    return [set(split[own]) == {"train"} for own in video_names.match(ids, table.videos)]
+    words, rows = table.frame[table.roles["split"]].to_numpy(), video_names.match(ids, table.videos)
+    split = splits.read(words[own[0]] for own in rows if own)
+    parts = iter(() if split is None else split)
+    return [bool(own) and next(parts, "train") == "train" for own in rows]
 
 
 def attach(data: Dataset, path: Path) -> Dataset:
@@ -83,7 +85,7 @@ def attach(data: Dataset, path: Path) -> Dataset:
         groups = _one_each(data.ids, cells[roles["group"]], "groups")
         found["groups"] = [group or video for group, video in zip(groups, data.ids, strict=True)]
     if roles.get("split") in cells:
-        found["split"] = splits.read(_one_each(data.ids, cells[roles["split"]], "splits"))
+        found["split"] = _one_each(data.ids, cells[roles["split"]], "splits")
     return data.replace(**found)
 
 

@@ -13,7 +13,7 @@ from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
 from milsri_jax.data import labels, memory
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.packed import from_rows
+from milsri_jax.data.row_groups import from_rows
 
 
 def read(path: Path) -> Dataset:

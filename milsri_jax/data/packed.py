@@ -36,10 +36,11 @@ def is_packed(path: Path) -> bool:
     """Whether it is meant to be many videos' arrays, and not a file of one video's."""
     if path.is_dir():
         return (path / "features.npy").exists() or (path / "lengths.npy").exists()
-    if not zipfile.is_zipfile(path):
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = {name.removesuffix(".npy") for name in archive.namelist()}
+    except DAMAGE:  # which reading it will report
         return True
-    with zipfile.ZipFile(path) as archive:
-        names = {name.removesuffix(".npy") for name in archive.namelist()}
     return len(names - {"coords"}) != 1
 
 
@@ -75,23 +76,6 @@ def arrays_of(data: Dataset, features: bool = True) -> dict[str, np.ndarray]:
         "lengths": data.bags.lengths,
     } | optional
     return {name: np.asarray(array) for name, array in arrays.items() if array is not None}
-
-
-def gather_bags(bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For rows of bags numbered from 0: the order that puts each bag's together, and lengths."""
-    return np.argsort(bag, kind="stable"), np.bincount(bag)
-
-
-def from_rows(features: np.ndarray, bag: np.ndarray, ids: list[str], signs: Any) -> Dataset:
-    """Rows [R, D] in any order, by `bag` [R] from 0. A bag is positive if any of its `signs` is."""
-    checks.shape("bag_ids", bag, features.shape[:1])
-    order, lengths = gather_bags(bag)
-    bags = Bags.from_packed(features[order], lengths, names=ids)
-    if signs is None:
-        return Dataset(bags, ids=ids)
-    checks.shape("labels", signs, bag.shape)
-    checks.finite("labels", signs)
-    return Dataset(bags, np.maximum.reduceat(signs[order], np.asarray(bags.starts)), ids=ids)
 
 
 def shot_labels_from_events(shown_event: np.ndarray, events: int) -> np.ndarray:

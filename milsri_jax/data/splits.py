@@ -5,8 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from milsri_jax.data.dataset import PARTS, Dataset
+from milsri_jax.data.cells import is_number
+from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.labels import spelling
+
+PARTS = ("train", "validation", "test")
 
 _PART_OF = {part: part for part in PARTS} | {"training": "train", "testing": "test"}
 _PART_OF |= dict.fromkeys(("val", "valid", "dev"), "validation")
@@ -18,28 +21,43 @@ def is_part(word: str) -> bool:
 
 def read(words: Iterable[str]) -> np.ndarray | None:
     """None where they divide nothing: they are all one part, or are numbers of folds."""
-    words = list(words)
-    parts = [_PART_OF.get(spelling(word), "") for word in words]
-    if len(set(parts)) == 1:
+    words = [str(word) for word in words]
+    part_of = {word: _PART_OF.get(spelling(word), spelling(word)) for word in dict.fromkeys(words)}
+    if len(set(part_of.values())) == 1 or all(map(is_number, filter(None, part_of))):
         return None
-    if "" in parts:
-        raise ValueError(f"a split is {words[parts.index('')]!r}; expected {', '.join(PARTS)}.")
-    return np.array(parts)
+    for word in (word for word, part in part_of.items() if part not in PARTS):
+        raise ValueError(
+            f"a split is {word!r}; expected {', '.join(PARTS)}. Mend it, or pass --split all."
+        )
+    return np.array([part_of[word] for word in words])
 
 
-def keep(data: Dataset, part: str | None) -> Dataset:
-    """Uses one part, or "all". Otherwise checks that no group lies on both sides of the split."""
-    if part == "all":
-        return data.replace(split=None)
-    if part is not None:
-        if data.split is None or _PART_OF.get(spelling(part)) not in data.split.tolist():
+def settle(data: Dataset, part: str | None) -> Dataset:
+    """From the words that a reader found to parts: all of them, one `part`, or "all" as one."""
+    split = None if part == "all" or data.split is None else read(data.split)
+    data = data.replace(split=split)
+    if part not in (None, "all"):
+        wanted = _PART_OF.get(spelling(part or ""))
+        if split is None or wanted not in split.tolist():
             raise ValueError(f"it has no split with a part {part!r}.")
-        return data.using(data.split == _PART_OF[spelling(part)])
-    if data.split is not None:
-        trained = data.split == "train"
+        if not data.events:
+            raise ValueError("--split needs labels. Give them with --labels.")
+        data = data.using(split == wanted)
+        return data if wanted == "train" else unseen(data)
+    if split is not None:
+        trained = split == "train"
         if len(both := np.intersect1d(data.groups[trained], data.groups[~trained])):
             warnings.warn(
                 f"The split has {len(both):,} groups on both sides, such as {str(both[0])!r}.",
                 stacklevel=3,
             )
     return data
+
+
+def unseen(data: Dataset) -> Dataset:
+    """The videos that are fit to test on."""
+    if count := np.sum(data.seen_by_encoder & data.use.any(1)):
+        warnings.warn(
+            f"The {count:,} videos that the encoder was fitted on are not tested.", stacklevel=3
+        )
+    return data.using(~data.seen_by_encoder)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from milsri_jax.data import memory
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.packed import from_rows
+from milsri_jax.data.row_groups import from_rows
 
 _START = re.compile(r"\d+:([^\s:]+):([+-]?\d+)\.?0*(?:\s|$)")
 

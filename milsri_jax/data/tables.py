@@ -21,7 +21,7 @@ from milsri_jax.data.cells import is_number
 from milsri_jax.data.frame_tables import FrameTable
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_SAMPLE_LINES = 200
+SAMPLE_LINES = 200
 _ROWS_AT_ONCE = 512
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # or a decimal comma
 _SWAP_MARKS = str.maketrans(",.", ".,")
@@ -108,7 +108,7 @@ def _open(source: Path | str) -> IO[str]:
 
 def _sniff(source: Path | str) -> Table:
     with _open(source) as file:
-        lines = [line.rstrip("\n") for line in itertools.islice(file, _SAMPLE_LINES)]
+        lines = [line.rstrip("\n") for line in itertools.islice(file, SAMPLE_LINES)]
     splits = {separator: [_split(line, separator) for line in lines] for separator in _SEPARATORS}
     agreeing = {separator: _usual_width(rows)[0] for separator, rows in splits.items()}
     agreeing[" "] //= 2  # spaces also stand inside cells and after separators
@@ -136,15 +136,6 @@ def read_columns(
         raise ValueError(f"it needs the columns {', '.join(own[0] for own in names)}.")
     wanted: Any = found if header else range(len(names))
     return table.read(header, wanted)[list(wanted)].set_axis(range(len(names)), axis=1)
-
-
-def matrix(table: AnyTable, header: bool) -> np.ndarray:
-    """All of a table that holds one video's features, but for columns that its header rules out."""
-    names = table.sample[0] if header else [f"column {c + 1}" for c in range(table.width)]
-    decimal = table.decimal_mark(header, ())
-    frame = table.read(header, (), decimal).dropna(axis=1, how="all")
-    kept = [c for c in frame if not columns.is_known(names[c])]
-    return numbers(frame, kept, names, decimal, ignorable=False)
 
 
 def numbers(
@@ -193,6 +184,8 @@ def numbers(
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = "" if line.startswith(("% ", "# ")) else line.replace("\t", " ").strip()
+    if separator not in line:  # one very long cell would pass the csv module's limit
+        return [line.strip().strip('"')] if line else []
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 

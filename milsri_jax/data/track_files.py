@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from milsri_jax.core.checks import one_of
 from milsri_jax.data.errors import reading
 
 STEPS = 15
@@ -30,8 +31,7 @@ def read_tracks(
     path: str | os.PathLike[str], layout: str = "text"
 ) -> Generator[np.ndarray, None, None]:
     """Yields a file's tracks as float32 [N, 436], some thousands at a time."""
-    if layout not in LAYOUTS:
-        raise ValueError(f"layout is {layout!r}; expected one of {', '.join(LAYOUTS)}.")
+    one_of("layout", layout, LAYOUTS)
     path, done, last_frame = Path(path), 0, 0.0
     with reading(path):
         for tracks in _text(path) if layout == "text" else _binary(path, layout):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from milsri_jax.data.files import replacing
+from milsri_jax.data import files
 
 Run = dict[str, dict[str, float]]
 """Each topic's items and their scores."""
@@ -56,15 +56,9 @@ def read_qrels(path: Path) -> Qrels:
 
 def claim_run(path: Path) -> None:
     """Raises if writing to `path` would destroy anything but a run that milsri wrote."""
-    if path.is_dir() or (path.is_file() and path.stat().st_size):
-        head = b""
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(1000)
-        if b'sysId="milsri"' not in head and head.split()[5:6] != [b"milsri"]:
-            raise ValueError(
-                f"{path} holds something else, and was left as it is. Name a new file."
-            )
+    files.claim(
+        path, "a file", lambda head: b'sysId="milsri"' in head or head.split()[5:6] == [b"milsri"]
+    )
 
 
 def write_run(
@@ -86,7 +80,7 @@ def write_run(
         if not all(map(math.isfinite, scores.values())):
             raise ValueError(f"Topic {topic!r} has a score that is not finite.")
     ranked = {topic: ranking(scores)[:depth] for topic, scores in run.items()}
-    with replacing(path) as draft:
+    with files.replacing(path) as draft:
         if _is_xml(path):
             _as_xml(ranked, {"sysId": tag} | attributes).write(draft, "utf-8", True)
             return

@@ -19,17 +19,10 @@ VIDEO_SUFFIXES = (
 AUDIO_SUFFIXES = (".mp3", ".m4a", ".wav", ".aac", ".flac", ".ogg", ".opus", ".wma", ".mka")
 STREAMS = ("rgb", "flow", "vggish", "i3d", "c3d", "r21d", "s3d", "clip", "resnet", "timm", "raft")
 
-_FEATURE_SUFFIXES: tuple[str, ...] = (
-    ".npy",
-    ".npz",
-    ".h5",
-    ".hdf5",
-    ".safetensors",
-    ".pt",
-    ".pkl",
-    ".txt",
+_FEATURE_SUFFIXES = (
+    *(".npy", ".npz", ".h5", ".hdf5", ".hdf", ".safetensors", ".txt", ".csv", ".tsv"),
+    *(".pt", ".pth", ".pkl", ".svs", ".ndpi", ".mrxs", ".tif", ".tiff"),  # what they were made from
 )
-_FEATURE_SUFFIXES += (".svs", ".ndpi", ".mrxs", ".tif", ".tiff")  # the slides that features are of
 _STREAM = "|".join(STREAMS)
 _FEATURE_NAME = re.compile(rf"(.*?[^/])(?:__?({_STREAM}))?(?:__(\d))?", re.IGNORECASE | re.DOTALL)
 

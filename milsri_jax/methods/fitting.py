@@ -10,12 +10,13 @@ import numpy as np
 
 from milsri_jax.core import backend, checks, solver
 from milsri_jax.core.bags import Bags, check_bags
+from milsri_jax.core.checks import one_of
 from milsri_jax.core.loop import History, Lane, Rule, StopReason, TrainsOn, alternate, trusted_shots
 from milsri_jax.core.rows import compute_dtype
 from milsri_jax.core.selection import ShotKind, kinds_of
 from milsri_jax.methods.baselines import RULES
 from milsri_jax.methods.catalogue import METHODS
-from milsri_jax.methods.settings import CHECKS, Settings, one_of
+from milsri_jax.methods.settings import CHECKS, Settings
 
 
 class Fit(NamedTuple):

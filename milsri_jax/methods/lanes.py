@@ -14,6 +14,7 @@ from milsri_jax.core.bags import Bags
 from milsri_jax.core.dual import Solution, Space
 from milsri_jax.core.features import device_memory
 from milsri_jax.core.loop import Lane, Rule, StopReason
+from milsri_jax.core.rows import power_of_two
 from milsri_jax.methods import lane_table
 from milsri_jax.methods.lane_table import Pending, Summary, put, take
 
@@ -47,7 +48,7 @@ def plan(features: jax.Array, families: int, lanes_per_family: int, device_count
     budget = max(2**28 + min(features.nbytes // 8, 2**31), (device_memory() or 0) // 10)
     slots = max(1, budget // (_SOLVING_BYTES * rows))
     together = -(-lanes_per_family // -(-device_count // families))
-    width = min(backend.tuning().width, 1 << (min(together, slots) - 1).bit_length())
+    width = min(backend.tuning().width, power_of_two(min(together, slots)))
     groups = min(_MAX_GROUPS, max(1, slots // width), -(-families // device_count))
     if features.size < 2**23:  # a pass over these costs too little to be worth sharing
         groups = 1
@@ -186,5 +187,4 @@ def _chunks(lanes: int, family: int, size: int) -> list[list[int]]:
 
 
 def _batched[Item](items: Iterable[Item], size: int) -> list[list[Item]]:
-    items = list(items)
-    return [items[start : start + size] for start in range(0, len(items), size)]
+    return [list(batch) for batch in itertools.batched(items, size)]

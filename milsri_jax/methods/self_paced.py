@@ -12,10 +12,10 @@ from jax import lax
 
 from milsri_jax.core import checks
 from milsri_jax.core.bags import Bags
+from milsri_jax.core.checks import one_of
 from milsri_jax.core.loop import Proposal, Rule
 from milsri_jax.core.selection import quota, threshold
 from milsri_jax.methods.baselines import every_shot
-from milsri_jax.methods.settings import one_of
 
 SCHEMES = ("binary", "linear", "logarithmic", "mixture", "diversity")
 SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)  # of each class's samples with a loss, stage by stage

@@ -1,12 +1,12 @@
 """The settings of a detector, and the sets of them that a search tries."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
 from milsri_jax.methods.catalogue import ALL_SHOTS, METHODS, grid
 
 KERNELS = ("linear", "rbf", "rbf_fourier", "intersection", "chi2")
@@ -81,11 +81,6 @@ CHECKS = {
     "hidden": checks.count,
     "learning_rate": checks.positive,
 }
-
-
-def one_of(name: str, value: Any, options: Sequence[str]) -> None:
-    if value not in options:
-        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(options)}.")
 
 
 def candidates(search: str, method: str, rows: int, given: dict[str, Any]) -> list[Settings]:

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.scores import best_positions, centred_products, pool
-from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
 from milsri_jax.data.files import write_csv
 from milsri_jax.data.storage import Store
 from milsri_jax.methods.search import Model
@@ -58,7 +58,7 @@ class Detector:
         if isinstance(data, Bags):
             data = Dataset(data)
         else:
-            self.require_same_extraction(data)
+            self.inputs.require_same_extraction(data)
         learned, bags = list(self.by_event.values()), self.inputs.bags_of(data)
         by_map: dict[int, list[int]] = {}
         for event, own in enumerate(learned):
@@ -71,8 +71,14 @@ class Detector:
         log_odds = slope * (scores - threshold)
         return Predictions(data, self.events, scores, log_odds, best, shot_scores)
 
-    def require_same_extraction(self, data: Dataset) -> None:
-        self.inputs.require_same_extraction(data)
+    def labelled(self, data: Dataset) -> Dataset:
+        """`data` with those of our events that it names. A lone event without a name is ours."""
+        names = self.events + data.events
+        if len(names) == 2 and len(data.events) == 1 and DEFAULT_EVENT in names:
+            return data.replace(events=self.events)
+        known = set(map(str.casefold, data.events))
+        shared = [event for event in self.events if event.casefold() in known]
+        return data.with_events(shared).replace(events=shared)
 
     def out_of_fold(self) -> pd.DataFrame:
         """Each training video's held-out score, those that most contradict their label first."""

@@ -14,7 +14,7 @@ from milsri_jax.data.feature_store import FORMAT, is_store, video_id
 from milsri_jax.data.storage import ENCODER, LOCK
 from milsri_jax.data.store_writer import digest_of
 from milsri_jax.pipeline.extraction_recipe import Recipe
-from milsri_jax.pipeline.training import progress_bar
+from milsri_jax.pipeline.progress import progress_bar
 from milsri_jax.video import descriptors
 from milsri_jax.video.clips import Job, clips
 from milsri_jax.video.reservoir import Reservoir

@@ -1,7 +1,6 @@
 """How well a detector does: on a test set, or by nested cross-validation."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from milsri_jax.core import checks
-from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
+from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.splits import unseen
 from milsri_jax.methods.folds import assign_folds, trainable
 from milsri_jax.metrics.ranking import average_precision, roc_auc
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.pipeline.localisation import IOUS, Truth
+from milsri_jax.pipeline.progress import progress_bar
 from milsri_jax.pipeline.segments import Timeline, timeline
-from milsri_jax.pipeline.training import progress_bar, require_both_classes, train
+from milsri_jax.pipeline.training import require_both_classes, train
 
 Report = dict[str, Any]
 
@@ -44,14 +45,10 @@ def evaluate(
         data = intervals.labelled(detector.events)
     if not data.events:
         raise ValueError("The data has no labels to evaluate on. Give them with --labels.")
-    if len(detector.events) == len(data.events) == 1 and DEFAULT_EVENT in (
-        detector.events + data.events
-    ):
-        data = data.replace(events=detector.events)
-    known = {event.casefold() for event in data.events}
-    columns = [e for e, event in enumerate(detector.events) if event.casefold() in known]
-    data = data.with_events([detector.events[e] for e in columns] or detector.events)
-    data = data if data.split is None else _unseen(data.for_testing())
+    shared = detector.labelled(data)
+    data = shared if shared.events else data.with_events(detector.events)  # which names the gap
+    columns = [detector.events.index(event) for event in data.events]
+    data = data if data.split is None else unseen(data.for_testing())
     found = detector.predict(data)
     everything = np.ones(len(data.ids), bool)
     events = _measures(data, everything, found.log_odds[:, columns], found.shot_scores[:, columns])
@@ -91,7 +88,7 @@ def cross_validate(
     if data.split is not None:
         detector = train(data, folds=inner_folds, seed=seed, progress=progress, **options)
         return evaluate(detector, data, truth) | {"folds": 1}
-    tested = _unseen(data)
+    tested = unseen(data)
     require_both_classes(tested)
     fold_of = assign_folds(tested.signs, data.groups, folds, seed)
     for event, enough in zip(data.events, trainable(tested.signs, fold_of), strict=True):
@@ -124,14 +121,6 @@ def cross_validate(
             measures[f"{name}_std"] = _over_defined(np.std, values)
     when = intervals.measure(tested, shots) if intervals else ()
     return _report(events, *when) | {"folds": len(by_fold)}
-
-
-def _unseen(data: Dataset) -> Dataset:
-    if count := np.sum(data.seen_by_encoder & data.use.any(1)):
-        warnings.warn(
-            f"The {count:,} videos that the encoder was fitted on are not tested.", stacklevel=3
-        )
-    return data.using(~data.seen_by_encoder)
 
 
 def _measures(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from milsri_jax.data.storage import prefixed
 from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.methods.kernels import FeatureMap
 from milsri_jax.methods.search import Model
@@ -58,21 +59,18 @@ def to_stored(by_event: dict[str, EventDetector]) -> tuple[dict[str, Any], Array
 
 
 def from_stored(content: dict[str, Any], arrays: Arrays, path: object) -> dict[str, EventDetector]:
-    def under(prefix: str) -> Arrays:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
     if content["method"] not in METHODS:
         raise ValueError(
             f"The model in {path} uses the method {content['method']!r}, which this release "
             "lacks. Upgrade milsri_jax."
         )
     maps = [
-        kernel and _feature_map(kernel, under(f"map_{number}_"))
+        kernel and _feature_map(kernel, prefixed(arrays, f"map_{number}_"))
         for number, kernel in enumerate(content["kernels"])
     ]
     by_event = {}
     for number, event in enumerate(content["events"]):
-        own = under(f"event_{number}_")
+        own = prefixed(arrays, f"event_{number}_")
         if unknown := event["settings"].keys() - vars(Settings()):
             raise ValueError(
                 f"The model in {path} has the setting {min(unknown)!r}, which this release "

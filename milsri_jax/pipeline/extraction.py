@@ -17,7 +17,7 @@ from milsri_jax.data.video_folder import list_videos, trainable
 from milsri_jax.pipeline.detector import inputs_of
 from milsri_jax.pipeline.encoder_fitting import with_encoders
 from milsri_jax.pipeline.extraction_recipe import FEATURES, Recipe, settle
-from milsri_jax.pipeline.training import progress_bar
+from milsri_jax.pipeline.progress import progress_bar
 from milsri_jax.video.clips import Job
 from milsri_jax.video.extraction import Piece, describe
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from milsri_jax import extras
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
 from milsri_jax.data import encoder_file, track_files
 from milsri_jax.data.extraction_settings import (
     DESCRIPTORS,
@@ -19,7 +20,6 @@ from milsri_jax.data.extraction_settings import (
     require_same,
 )
 from milsri_jax.data.feature_store import FORMAT
-from milsri_jax.methods.settings import one_of
 from milsri_jax.nn import backbones
 from milsri_jax.nn.backbones import Backbone
 from milsri_jax.pipeline.inputs import Inputs

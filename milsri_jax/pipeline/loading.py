@@ -1,6 +1,5 @@
 """Picks the reader for a path."""
 
-import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -90,11 +89,15 @@ def load(
             return label_table.attach(data, Path(labels))
 
     path, (model, events) = Path(path), inputs_of(model)
+    dim = model.dim if model else dim
     columns = {name: value for name, value in options.items() if name not in VIDEO_OPTIONS}
     settings = {name: value for name, value in options.items() if name in VIDEO_OPTIONS}
     with reading(path):
         kind = kind_of(path)
-        if columns and kind != "table":
+        if columns and path.suffix.lower() in _TEXT and path.is_file():
+            kind = "table"
+        allowed = {"ignore_columns", "feature_columns"} if kind == "per_video" else set()
+        if columns.keys() - allowed and kind != "table":
             raise ValueError(f"{next(iter(columns))} applies only to text tables.")
         if settings and kind not in ("videos", "store"):
             raise ValueError(f"{next(iter(settings))} applies only to videos.")
@@ -108,7 +111,7 @@ def load(
         if labels:
             with reading(Path(labels)):
                 label_table.check(Path(labels))  # a wrong name should not show only after hours
-            fit_on = functools.partial(_trainable, Path(labels))
+            fit_on = None if split == "all" else training_videos(Path(labels))
         store = extract(path, model=model, fit_on=fit_on, progress=progress, **settings).out
     with reading(path):
         if kind == "table":
@@ -116,9 +119,7 @@ def load(
                 arff.read(path) if path.suffix.lower() == ".arff" else (tables.sniff(path), {})
             )
             given = None if labels is None else relabel
-            data = instance_table.read(
-                table, given, model.dim if model else dim, **implied | columns
-            )
+            data = instance_table.read(table, given, dim, **implied | columns)
         elif kind in ("videos", "store", "per_video"):
             if kind == "per_video":
                 data = feature_folder.read(path, streams, Path(labels) if labels else None)
@@ -133,9 +134,11 @@ def load(
                 data = video_folder.label_by_subfolder(data, positive or learned)
                 data = data if data.events else conventions.label_by_name(data)
             data = relabel(data)
+            if kind == "per_video":
+                data = feature_folder.with_columns(data, dim, **columns)
         else:
             data = relabel(_read_file(path, kind, model and model.feature_names))
-        data = splits.keep(data, split)
+        data = splits.settle(data, split)
     if model:
         model.require_same_extraction(data)
     return _with_positive(data, positive or (_ANY_EVENT if events == (_ANY_EVENT,) else None))
@@ -147,7 +150,9 @@ def kind_of(path: Path) -> Kind:
         return "store"
     if (path.is_dir() or suffix == ".npz") and packed.is_packed(path):
         return "packed"
-    if video_folder.holds_videos(path):
+    if video_folder.holds_videos(path) and not (
+        path.is_dir() and feature_folder.outnumber_videos(path)
+    ):
         return "videos"
     if path.is_dir():
         for store in filter(feature_store.is_store, sorted(path.glob("*/"))):
@@ -161,10 +166,15 @@ def kind_of(path: Path) -> Kind:
     return "per_video" if suffix == ".txt" and array_files.is_bare_matrix(path) else _KINDS[suffix]
 
 
-def _trainable(labels: Path, ids: list[str]) -> list[bool]:
-    with reading(labels):
-        allowed = label_table.trainable(labels, ids)
-    return [a and b for a, b in zip(allowed, video_folder.trainable(ids), strict=True)]
+def training_videos(labels: Path) -> Callable[[list[str]], list[bool]]:
+    """For `extract`'s `fit_on`: the videos that neither this table nor a subfolder holds out."""
+
+    def allowed(ids: list[str]) -> list[bool]:
+        with reading(labels):
+            listed = label_table.trainable(labels, ids)
+        return [a and b for a, b in zip(listed, video_folder.trainable(ids), strict=True)]
+
+    return allowed
 
 
 def _read_file(path: Path, kind: Kind, feature_names: Sequence[str] | None) -> Dataset:

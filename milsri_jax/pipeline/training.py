@@ -2,17 +2,16 @@
 
 import functools
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from tqdm.auto import tqdm
 
 from milsri_jax.core import checks
 from milsri_jax.core.bags import spread_if_large
+from milsri_jax.core.checks import one_of
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.extraction_settings import is_histogram
 from milsri_jax.methods import search as searching
@@ -20,11 +19,12 @@ from milsri_jax.methods.calibration import platt
 from milsri_jax.methods.catalogue import METHODS
 from milsri_jax.methods.folds import assign_folds, trainable
 from milsri_jax.methods.search import Choice, Model
-from milsri_jax.methods.settings import Settings, candidates, one_of
+from milsri_jax.methods.settings import Settings, candidates
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.pipeline.event_detector import EventDetector
 from milsri_jax.pipeline.inputs import Inputs
 from milsri_jax.pipeline.journal import Journal
+from milsri_jax.pipeline.progress import progress_bar
 
 _SEARCH_TOL = 1e-2  # far below the noise of validation; the refit is solved to 1e-3
 _EVENTS_AT_ONCE = 2  # they share passes over the features, and a kill loses them together
@@ -138,13 +138,6 @@ def _networks(data: Dataset, seed: int, journal: Journal) -> _Learner:
         functools.partial(bag_search.held_out_scores, data.bags, **shared),
         functools.partial(bag_search.refit, data.bags, **shared),
         len(data.events),
-    )
-
-
-def progress_bar(total: int, title: str, unit: str, shown: bool) -> tqdm:
-    pause = 0.2 if sys.stderr.isatty() else 2.0  # a log file keeps every update
-    return tqdm(
-        total=total, desc=title, unit=unit, disable=not shown, mininterval=pause, smoothing=0
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from milsri_jax.data.dataset import DEFAULT_EVENT, Dataset
+from milsri_jax.data.dataset import Dataset
 from milsri_jax.methods.catalogue import ALL_SHOTS, METHODS
 from milsri_jax.metrics.ranking import average_precision, roc_auc
 from milsri_jax.pipeline.detector import Detector
@@ -147,11 +147,8 @@ class Content:
 
 def _signs_by_event(detector: Detector, data: Dataset) -> dict[str, np.ndarray]:
     """The data's labels for those of the model's events that it names."""
-    names = detector.events + data.events
-    if len(names) == 2 and len(data.events) == 1 and DEFAULT_EVENT in names:
-        return {names[0]: data.signs[0]}
-    signs = dict(zip(map(str.casefold, data.events), data.signs, strict=True))
-    return {name: signs[name.casefold()] for name in detector.events if name.casefold() in signs}
+    data = detector.labelled(data)
+    return dict(zip(data.events, data.signs, strict=True))
 
 
 def _by_event(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

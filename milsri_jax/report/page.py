@@ -13,9 +13,9 @@ import numpy as np
 
 from milsri_jax import __version__
 from milsri_jax.core import checks
+from milsri_jax.core.checks import one_of
+from milsri_jax.data import files
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.files import replacing
-from milsri_jax.methods.settings import one_of
 from milsri_jax.pipeline.detector import Detector
 from milsri_jax.report.content import MAX_BARS, Content
 from milsri_jax.report.media import describe_videos
@@ -84,7 +84,7 @@ def write_report(
         timeline_shots=timeline_shots,
         max_bars=MAX_BARS,
     )
-    with replacing(path) as draft:
+    with files.replacing(path) as draft:
         draft.write_bytes(_FIRST_LINE + b"\n" + page.encode(errors="replace"))
     by_event = {summary.pop("name"): summary for summary in summaries}
     return {"videos": len(data.ids), "training_videos": len(seen), "events": by_event}
@@ -92,12 +92,7 @@ def write_report(
 
 def claim(path: Path) -> None:
     """Raises if writing to `path` would destroy anything but an earlier report."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder; name an HTML file.")
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(_FIRST_LINE)) not in (b"", _FIRST_LINE):
-                raise ValueError(f"{path} is not a report, and was left as it is. Name a new file.")
+    files.claim(path, "an HTML file", lambda head: head.startswith(_FIRST_LINE))
 
 
 def _template() -> jinja2.Template:

@@ -5,11 +5,13 @@ import sys
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
 import milsri_jax as ms
 from milsri_jax.data import memory
+from milsri_jax.pipeline.inputs import Inputs
 
 X = np.arange(12.0).reshape(4, 3) / 8 + 0.01
 
@@ -153,10 +155,51 @@ def test_a_folder_that_cannot_fit_is_refused_with_the_way_out(tmp_path, monkeypa
         ms.load(save(tmp_path, {str(number): X for number in range(50)}))
 
 
-def test_text_with_a_bad_value_is_named_and_row_numbers_are_refused(tmp_path):
+def test_text_with_a_bad_value_is_named(tmp_path):
     np.savetxt(tmp_path / "a.txt", X)
     (tmp_path / "b.txt").write_text("0.1 x 0.3\n" + "0.1 0.2 0.3\n" * 3)
     assert "line 1" in ms.load(tmp_path, on_failed=print).failed["b"]
-    np.savetxt(tmp_path / "b.txt", np.c_[np.arange(12), np.full((12, 2), 0.5)])
-    with pytest.raises(ValueError, match=r"b\.txt begins with row numbers"):
+
+
+@pytest.mark.parametrize(("column", "cause"), [(0, "frame number"), (3, "copy of the label")])
+def test_bookkeeping_is_no_feature(tmp_path, column, cause):
+    x = np.tile(X, (3, 1))
+    extra = [np.arange(12)] * 2 if column == 0 else [1, 0]
+    save(
+        tmp_path,
+        {f"{c}/a": np.insert(x, column, e, 1) for c, e in zip(("yes", "no"), extra, strict=True)},
+    )
+    with pytest.raises(ValueError, match=f"{cause}. Pass --ignore_columns {column + 1}"):
         ms.load(tmp_path)
+    assert_bags(ms.load(tmp_path, ignore_columns=[column + 1]), {"no/a": x, "yes/a": x})
+    assert ms.load(tmp_path, feature_columns=[column + 1]).bags.dim == 4
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_the_numbered_header_of_pandas_is_no_shot(tmp_path, index):
+    pd.DataFrame(np.c_[X, X]).to_csv(tmp_path / "a.csv", index=index)
+    assert_bags(ms.load(tmp_path), {"a": np.c_[X, X]})
+
+
+def test_text_may_be_very_wide(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.tile(X, 2000))
+    assert_bags(ms.load(tmp_path), {"a": np.tile(X, 2000)})
+
+
+def test_numbered_videos_are_no_crops_and_a_preview_is_no_data(tmp_path):
+    (tmp_path / "preview.gif").touch()
+    bags = {"a": X, "b": X, "cam__1": X, "cam__2": -X}
+    assert_bags(ms.load(save(tmp_path, bags)), bags)
+
+
+def test_a_model_gets_its_streams_in_its_order_or_refuses(tmp_path):
+    save(tmp_path, {"a_rgb": X, "a_flow": -X})
+    model = Inputs.of(ms.load(tmp_path, streams=["flow", "rgb"]))
+    np.testing.assert_allclose(model.bags_of(ms.load(tmp_path)).features, np.c_[-X, X], rtol=1e-6)
+    with pytest.raises(ValueError, match="'rgb_0'"):
+        Inputs.of(ms.load(tmp_path, streams=["rgb"])).bags_of(ms.load(tmp_path, streams=["flow"]))
+
+
+def test_a_text_table_whose_first_bag_is_long_is_still_a_table(tmp_path):
+    (tmp_path / "d.txt").write_text("0 0 0.5 0.25\n" * 300 + "1 1 0.75 0.5\n" * 3)
+    assert ms.load(tmp_path / "d.txt").bags.lengths.tolist() == [300, 3]

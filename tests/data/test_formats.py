@@ -139,3 +139,11 @@ def test_several_label_columns_are_events(read):
 def test_labels_in_a_workbook_keep_numbers_and_text_apart(read, tmp_path):
     workbook(pd.DataFrame({"video": ["007", "7"], "label": [1, 0]}), tmp_path / "l.xlsx")
     assert read("video,f\n7,0.5\n007,1.5\n", tmp_path / "l.xlsx").labels.tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize(("last", "dim", "events"), [("{0,1}", 1, 1), ("numeric", 2, 0)])
+def test_a_flat_arff_may_have_a_numeric_bag_and_no_class(tmp_path, last, dim, events):
+    head = f"@attribute obj numeric\n@attribute f real\n@attribute y {last}\n@data\n"
+    (tmp_path / "d.arff").write_text(head + "5,0.5,1\n6,0.25,0\n7,0.1,0\n")
+    data = ms.load(tmp_path / "d.arff")
+    assert (data.ids, data.bags.dim, len(data.events)) == (("5", "6", "7"), dim, events)

@@ -40,3 +40,12 @@ def test_numbered_folds_are_no_split_and_a_stray_word_is_named(table):
     table.write_text(text.replace("Test", "tset", 1))
     with pytest.raises(ValueError, match="a split is 'tset'"):
         ms.load(table)
+    table.write_text(text.replace("Test", "te").replace("train", "tr"))
+    with pytest.raises(ValueError, match="a split is 'tr'"):
+        ms.load(table)
+    assert ms.load(table, table, split="all").split is None
+
+
+def test_a_part_of_unlabelled_data_is_refused(table):
+    with pytest.raises(ValueError, match="needs labels"):
+        ms.load(table, labels=False, split="test")

@@ -5,10 +5,12 @@ import argparse
 from milsri_jax.cli.commands.shared import Result, given
 from milsri_jax.cli.flags import VIDEO_FLAGS
 from milsri_jax.pipeline.extraction import extract
+from milsri_jax.pipeline.loading import training_videos
 
 
 def run(flags: argparse.Namespace) -> Result:
     options = given(flags, [*VIDEO_FLAGS, "model", "shard"])
+    options["fit_on"] = flags.labels and training_videos(flags.labels)
     done = extract(flags.videos, flags.out, progress=True, **options)
     flags.failed.update(done.failed)
     lines = [
