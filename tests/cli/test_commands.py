@@ -17,7 +17,7 @@ import resource, sys
 from milsri_jax.cli.main import run
 
 def fill_when_saving(event, arguments):
-    if event == "open" and str(arguments[0]).endswith("model/.lock"):
+    if event == "import" and arguments[0] == "orbax.checkpoint":
         resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
 
 sys.addaudithook(fill_when_saving)

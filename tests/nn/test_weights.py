@@ -100,5 +100,3 @@ def test_a_missing_extra_is_named_and_a_folder_needs_no_hub_client(folders, monk
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     refused("needs huggingface_hub.*`video` extra", "vgg16")
     load_backbone("vgg16", folders["vgg16"])
-    monkeypatch.setitem(sys.modules, "safetensors", None)
-    refused("needs safetensors.*`video` extra", "vgg16", folders["vgg16"])

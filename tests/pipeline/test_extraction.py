@@ -107,7 +107,7 @@ def test_zero_features_stay_zero_and_huge_ones_get_unit_length():
 
 @pytest.mark.parametrize("cores", [1, 8])
 def test_batches_are_filled_across_videos(run, store, monkeypatch, cores):
-    monkeypatch.setattr(streaming, "_cores", lambda: cores)
+    monkeypatch.setattr(streaming, "cores", lambda: cores)
     batches = []
     run(feature=lambda frames: batches.append(len(frames)) or colour(frames), keyframes=3)
     assert batches[1:] == [8, 8, 2]  # after the probe
@@ -399,9 +399,9 @@ def test_a_scene_list_is_part_of_its_video(videos, store, tmp_path):
         ({"shard": (3, 2)}, "no shard 3/2"),
         ({"shard": (0, 0)}, "no shard 0/0"),
         ({"pooling": "median"}, "pooling must be mean or max"),
-        ({"feature": "alexnet", "size": None}, "no backbone 'alexnet'"),
+        ({"feature": "alexnet", "size": None}, "feature is 'alexnet'"),
         ({"feature": "vgg16"}, "size is for a plain function"),
-        ({"weights": "."}, "weights are for"),
+        ({"weights": "."}, "weights applies only to"),
         ({"scene_lists": "."}, "scene_lists are for shots='csv'"),
         ({"keyframe": 2}, "no option 'keyframe'"),
     ],

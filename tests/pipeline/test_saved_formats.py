@@ -22,7 +22,7 @@ from tests.video_files import BLUE, GREEN, RED
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WITHOUT_THE_VIDEO_EXTRA = """
 import sys
-sys.modules.update(dict.fromkeys(["av", "PIL", "huggingface_hub", "safetensors"]))
+sys.modules.update(dict.fromkeys(["av", "PIL", "huggingface_hub"]))
 import milsri_jax as ms
 print(ms.load(sys.argv[1]).thumbnails[2][6:10])
 """
