@@ -109,7 +109,9 @@ def _settle(
     for name in given.keys() & _ONLY_FOR.keys():
         if feature not in _ONLY_FOR[name] and not (name == "size" and is_function):
             also = "a plain function or " if name == "size" else ""
-            raise ValueError(f"{name} applies only to {also}{', '.join(_ONLY_FOR[name])}, given by name.")
+            raise ValueError(
+                f"{name} applies only to {also}{', '.join(_ONLY_FOR[name])}, given by name."
+            )
 
     folder = None if scene_lists is None else Path(scene_lists).resolve(strict=True)
     common = dataclasses.asdict(shots) | {"pooling": chosen["pooling"]}

@@ -117,6 +117,7 @@ def test_a_cell_array_loses_only_a_column_of_labels(tmp_path, with_label_column)
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "d.svm"])
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path, name):
     WRITERS.get(name, lambda *a: write_svm(*a, 1))(random_rows(0), path := tmp_path / name)
     whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0

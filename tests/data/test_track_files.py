@@ -11,6 +11,7 @@ def read(path, layout="text"):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("count", [0, 1, 4100])
+@pytest.mark.slow
 def test_every_layout_gives_the_same_tracks(tmp_path, layout, count):
     tracks = generated_tracks(count)
     np.testing.assert_allclose(

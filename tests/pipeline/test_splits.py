@@ -17,6 +17,7 @@ def table(tmp_path):
     return tmp_path / "d.csv"
 
 
+@pytest.mark.slow
 def test_training_and_testing_keep_to_their_parts(table):
     data = ms.load(table)
     detector = ms.train(data, folds=2, **QUICK)

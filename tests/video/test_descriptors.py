@@ -52,6 +52,7 @@ def test_colour_channels_ignore_brightness_and_survive_black():
 
 
 @pytest.mark.parametrize("pan", [(0, 0), (0, 2), (1, -1)])
+@pytest.mark.slow
 def test_tracks_follow_the_object_and_not_the_camera(pan):
     frames, centres = moving_square(18, step=(1, 2), pan=pan)
     tracks = tracks_of(frames)
@@ -66,6 +67,7 @@ def test_tracks_follow_the_object_and_not_the_camera(pan):
     np.testing.assert_allclose(np.median(on_square[:, 5]), 15 * 5**0.5, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_histograms_have_the_programs_order_and_norm():
     frames, centres = moving_square(17, step=(2, 0), side=56)
     tracks = tracks_of(frames)
@@ -85,6 +87,7 @@ def test_a_pan_alone_leaves_almost_no_tracks(pan):
     assert len(tracks_of(frames)) <= 5  # of some 1,500 that are started
 
 
+@pytest.mark.slow
 def test_a_zoom_alone_leaves_almost_no_tracks():
     world, centre = texture(0, (120, 160)), np.array([60, 80, 0])
     scales = (np.array([s, s, 1]) for s in 0.985 ** np.arange(20))

@@ -76,6 +76,7 @@ def test_fisher_vectors_and_likelihoods_match_the_libraries(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_em_reaches_scikit_learns_likelihood(seed):
     x = blobs(seed)
     ours = fisher.statistics(x, fisher.fit_mixture(x, 16)).log_likelihood / len(x)
@@ -83,6 +84,7 @@ def test_em_reaches_scikit_learns_likelihood(seed):
     assert ours == pytest.approx(theirs, rel=0.005)
 
 
+@pytest.mark.slow
 def test_tracks_encode_alike_in_any_batches_and_to_109056_values():
     tracks = np.random.default_rng(0).random((2300, FIELDS), "f4")
     encoder = descriptors.fit_encoder("idt", tracks[:100], 256)  # fewer tracks than Gaussians
