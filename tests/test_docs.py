@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,6 +77,7 @@ def files(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", sorted(name for name in PAGES if BLOCK.search(PAGES[name])))
 def test_the_examples_of_a_page_run(page, files, tmp_path, monkeypatch, capsys):
+    jax.clear_caches()  # the pages together would use up the memory maps
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setenv("MILSRI_FEATURE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(descriptors, "LONGER_SIDE", 160)

@@ -1,7 +1,6 @@
 """Real processes that are killed, run out of room, or share an output."""
 
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -19,16 +18,22 @@ pytestmark = pytest.mark.slow
 SHOTS = ms.Bags.from_packed(np.random.default_rng(0).normal(size=(50, 64)), [50])
 
 
-def start(arguments, file_size=None):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
+PROGRAM = """
+import resource, sys
+from milsri_jax.cli.main import run
 
-    command = [sys.executable, "-m", "milsri_jax", *map(str, arguments)]
-    how = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    if file_size:  # a cache entry that is cut short would only add warnings
-        environment["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-    return subprocess.Popen(command, preexec_fn=file_size and limit, env=environment, **how)
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv.pop(1)),) * 2)
+run()
+"""
+
+
+def start(arguments, file_size=2**40):
+    command = [sys.executable, "-B", "-c", PROGRAM, *map(str, (file_size, *arguments))]
+    # Other tests share the compilation cache, so nothing is written to it in part.
+    environment = os.environ | ({} if file_size > 2**30 else {"JAX_ENABLE_COMPILATION_CACHE": "0"})
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
 
 
 def finish(process):
