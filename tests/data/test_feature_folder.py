@@ -3,7 +3,6 @@ import re
 import subprocess
 import sys
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +17,9 @@ X = np.arange(12.0).reshape(4, 3) / 8 + 0.01
 
 def write_h5(path, **arrays):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with h5py.File(path, "w") as file:
+    with pytest.importorskip("h5py", reason="it has no build for Python 3.15").File(
+        path, "w"
+    ) as file:
         file.update(arrays)
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from skimage.feature import fisher_vector as reference_fisher_vector
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
@@ -66,12 +65,13 @@ def test_the_worked_example_before_normalising():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_fisher_vectors_and_likelihoods_match_the_libraries(seed):
+    skimage = pytest.importorskip("skimage.feature", reason="it has no build for Python 3.15")
     x = blobs(seed)
     model = GaussianMixture(5, covariance_type="diag", random_state=0).fit(x[1500:].astype(float))
     sums = fisher.statistics(x[:1500], mixture := as_mixture(model))
     assert sums.log_likelihood / 1500 == pytest.approx(model.score(x[:1500]), abs=1e-4)
     # scikit-image begins with the weights' gradient, and negates that of the deviations.
-    theirs = reference_fisher_vector(x[:1500].astype(float), model)[5:] * np.repeat([1, -1], 30)
+    theirs = skimage.fisher_vector(x[:1500].astype(float), model)[5:] * np.repeat([1, -1], 30)
     np.testing.assert_allclose(fisher.fisher_vector(sums, mixture, False), theirs, atol=1e-4)
 
 
