@@ -400,7 +400,7 @@ def test_a_scene_list_is_part_of_its_video(videos, store, tmp_path):
         ({"shard": (0, 0)}, "no shard 0/0"),
         ({"pooling": "median"}, "pooling must be mean or max"),
         ({"feature": "alexnet", "size": None}, "feature is 'alexnet'"),
-        ({"feature": "vgg16"}, "size is for a plain function"),
+        ({"feature": "vgg16"}, "size applies only to a plain function"),
         ({"weights": "."}, "weights applies only to"),
         ({"scene_lists": "."}, "scene_lists are for shots='csv'"),
         ({"keyframe": 2}, "no option 'keyframe'"),
