@@ -122,11 +122,11 @@ def _hdf5(path: Path) -> Stored | None:
         return dataset[()]
 
     with h5py.File(path, "r") as file:
-        names: list[str] = []
-        file.visit(names.append)
-        return _chosen(
-            path, {n: file[n] for n in names if isinstance(file[n], h5py.Dataset)}, whole
-        )
+        if isinstance(usual := file.get("features"), h5py.Dataset):  # a search takes longer
+            return Stored(whole(usual), whole(file["coords"]) if "coords" in file else None)
+        found: dict[str, Any] = {}
+        file.visititems(found.__setitem__)
+        return _chosen(path, {k: v for k, v in found.items() if isinstance(v, h5py.Dataset)}, whole)
 
 
 def _chosen(

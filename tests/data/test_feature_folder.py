@@ -27,6 +27,7 @@ WRITERS = {
     ".npy": np.save,
     ".npz": np.savez_compressed,
     ".H5": lambda path, x: write_h5(path, features=x, other=[1]),
+    ".hdf5": lambda path, x: write_h5(path, **{"model/output": x}),
     ".safetensors": lambda path, x: save_file({"embedding": x}, path),
     ".txt": np.savetxt,
     ".csv": lambda path, x: np.savetxt(path, x, delimiter=";", header="a;b;c", comments=""),
