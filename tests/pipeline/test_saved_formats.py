@@ -15,6 +15,7 @@ import pytest
 from PIL import Image
 
 import milsri_jax as ms
+from milsri_jax.data import encoder_file
 from milsri_jax.pipeline.extraction import extract
 from tests.toy_videos import TOY, unit
 from tests.video_files import BLUE, GREEN, RED
@@ -86,3 +87,15 @@ def test_an_indexer_of_version_1_gives_the_scores_it_saved():
     saved = ms.load(FIXTURES / "scores_v1")
     assert found.feature_names == saved.feature_names == ("right", "up")
     np.testing.assert_allclose(found.bags.features, saved.bags.features, atol=1e-5)
+
+
+def test_a_store_and_a_model_of_version_1_keep_their_encoder():
+    data, detector = (
+        ms.load(FIXTURES / "sift_store_v1"),
+        ms.Detector.load(FIXTURES / "sift_model_v1"),
+    )
+    assert (data.encoder["words"].shape, data.seen_by_encoder.sum()) == ((3, 128), 2)
+    assert encoder_file.fingerprint(detector.encoder) == data.extraction["encoder"]
+    np.testing.assert_allclose(
+        detector.predict(data).scores.ravel(), [-0.8031, -1.0009, 1.0, 0.9999], atol=1e-3
+    )
