@@ -122,8 +122,6 @@ def _hdf5(path: Path) -> Stored | None:
         return dataset[()]
 
     with h5py.File(path, "r") as file:
-        if isinstance(usual := file.get("features"), h5py.Dataset):  # a search takes longer
-            return Stored(whole(usual), whole(file["coords"]) if "coords" in file else None)
         found: dict[str, Any] = {}
         file.visititems(found.__setitem__)
         return _chosen(path, {k: v for k, v in found.items() if isinstance(v, h5py.Dataset)}, whole)

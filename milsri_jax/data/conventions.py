@@ -27,23 +27,23 @@ _LISTS = (".txt", ".list", ".lst", ".csv", ".tsv", "")
 _SAMPLE_LINES = 50
 
 
-def read(path: Path, ids: Sequence[str]) -> FrameTable | None:
-    """None for a file that follows none of the conventions. `ids` are those of the data."""
+def read(path: Path, ids: Sequence[str]) -> tuple[tables.AnyTable, bool]:
+    """The file's table, and whether it followed a convention. `ids` are those of the data."""
     if _CCV_FILE.fullmatch(path.name):
-        return FrameTable(_ccv(path))
+        return FrameTable(_ccv(path)), True
     if path.suffix.lower() in _LISTS and _is_list(_lines(path, _SAMPLE_LINES)):
-        return FrameTable(_list(path))
+        return FrameTable(_list(path)), True
     table = tables.sniff(path)
     keys = [columns.key(cell) for cell in table.sample[0]]
     if {"clipid", "eventid", "instancetype"} <= set(keys) or {"trialid", "targ"} <= set(keys):
-        return FrameTable(
-            _med(table.read(True, range(table.width)).set_axis(keys, axis=1), path, ids)
-        )
+        frame = table.read(True, range(table.width)).set_axis(keys, axis=1)
+        return FrameTable(_med(frame, path, ids)), True
     if keys == ["path", "label"] and all(_XD_NAME.search(row[0]) for row in table.sample[1:]):
         frame = table.read(True, (0, 1))
         if frame[1].str.fullmatch(_XD_CODES).all():
-            return FrameTable(pd.DataFrame({"video": frame[0], "label": frame[1].map(_xd_tags)}))
-    return None
+            tagged = pd.DataFrame({"video": frame[0], "label": frame[1].map(_xd_tags)})
+            return FrameTable(tagged), True
+    return table, False
 
 
 def label_by_name(data: Dataset) -> Dataset:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from milsri_jax.data import columns, conventions, labels, splits, tables, video_names
+from milsri_jax.data import columns, conventions, labels, splits, video_names
 from milsri_jax.data.cells import is_number, unescape
 from milsri_jax.data.dataset import Dataset
 
@@ -24,7 +24,7 @@ class _Listing(NamedTuple):
 
 def check(path: Path) -> None:
     """Raises if no data could make this a table of labels."""
-    _ = conventions.read(path, ()) or tables.sniff(path)
+    conventions.read(path, ())
 
 
 def trainable(path: Path, ids: Sequence[str]) -> list[bool]:
@@ -90,8 +90,7 @@ def attach(data: Dataset, path: Path) -> Dataset:
 
 
 def _open(path: Path, ids: Sequence[str], needed: Sequence[str] | None = None) -> _Listing:
-    known = conventions.read(path, ids)
-    table = known or tables.sniff(path)
+    table, is_benchmarks = conventions.read(path, ids)
     first, stems = table.sample[0], set(map(video_names.stem, needed or ids))
     header = _is_header(first, set(map(video_names.stem, ids)))
     names = first if header else [""] * table.width
@@ -101,7 +100,7 @@ def _open(path: Path, ids: Sequence[str], needed: Sequence[str] | None = None) -
         listing = (c for c in frame if set(map(_stem, set(frame[c]))) >= stems)
         roles["bag"] = next(listing, 0)
     videos = [unescape(video) for video in frame[roles["bag"]]]
-    return _Listing(frame, header, names, roles, videos, known is not None)
+    return _Listing(frame, header, names, roles, videos, is_benchmarks)
 
 
 def _is_header(row: list[str], stems: set[str]) -> bool:

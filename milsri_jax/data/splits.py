@@ -36,8 +36,8 @@ def settle(data: Dataset, part: str | None) -> Dataset:
     """From the words that a reader found to parts: all of them, one `part`, or "all" as one."""
     split = None if part == "all" or data.split is None else read(data.split)
     data = data.replace(split=split)
-    if part not in (None, "all"):
-        wanted = _PART_OF.get(spelling(part or ""))
+    if part is not None and part != "all":
+        wanted = _PART_OF.get(spelling(part))
         if split is None or wanted not in split.tolist():
             raise ValueError(f"it has no split with a part {part!r}.")
         if not data.events:

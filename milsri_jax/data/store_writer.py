@@ -179,9 +179,9 @@ class StoreWriter:
             return None
         return " ".join(f"{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}" for s in stats)
 
-    def digest(self, file: str) -> str | None:
-        """Of the video's content, or None if that cannot be read."""
-        digests = [digest_of(path) for path in self._inputs(file)]
+    def digest(self, file: str, of: Callable[[Path], str] | None = None) -> str | None:
+        """Of the video's content, or None if that cannot be read. `of` may cache `digest_of`."""
+        digests = list(map(of or digest_of, self._inputs(file)))
         return " ".join(digests) if all(digests) else None
 
 

@@ -84,6 +84,10 @@ def custom_backbone(
     if not isinstance(name, str) or not name.strip() or name in BACKBONES:
         taken = " or ".join(BACKBONES)
         raise ValueError(f"A custom backbone needs a name other than {taken}, but got {name!r}.")
+    return Backbone(function, name, fingerprint=name, size=checked_size(size))
+
+
+def checked_size(size: Any) -> tuple[int, int]:
     checks.count("size", size)
     checks.shape("size", size, (2,))
-    return Backbone(function, name, fingerprint=name, size=(int(size[0]), int(size[1])))
+    return int(size[0]), int(size[1])

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import os
 import sys
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from milsri_jax.data import cache, feature_store
 from milsri_jax.data.files import DRAFT_PREFIX
 from milsri_jax.data.store_parts import PartWriter, Record
-from milsri_jax.data.store_writer import StoreWriter, is_waiting
+from milsri_jax.data.store_writer import StoreWriter, digest_of, is_waiting
 from milsri_jax.data.video_folder import list_videos, trainable
 from milsri_jax.pipeline.detector import inputs_of
 from milsri_jax.pipeline.encoder_fitting import with_encoders
@@ -166,7 +167,11 @@ def _claim(out: Any, names: Sequence[str] | None) -> list[Path | None]:
 
 def _run(jobs: list[Job], targets: Sequence[_Target], progress: bool) -> None:
     def identify(file: str) -> list[Record]:
-        return [{"stamp": t.known[file]["stamp"], "sha256": t.writer.digest(file)} for t in targets]
+        once = functools.cache(digest_of)  # the stores share the video
+        return [
+            {"stamp": t.known[file]["stamp"], "sha256": t.writer.digest(file, once)}
+            for t in targets
+        ]
 
     parts: dict[str, list[PartWriter]] = collections.defaultdict(
         lambda: [target.writer.new_part() for target in targets]

@@ -157,9 +157,7 @@ def _network(recipe: Recipe, feature: Any, weights: Any, size: Any) -> Recipe:
 
 
 def _keyframes(recipe: Recipe, size: Any) -> Recipe:
-    checks.count("size", size)
-    checks.shape("size", size, (2,))
-    size = int(size[0]), int(size[1])
+    size = backbones.checked_size(size)
     return recipe._replace(
         feature=lambda clip: clip.frames.keyframes(size).ravel(),
         extraction={"feature": KEYFRAMES, "size": list(size)} | recipe.extraction,
