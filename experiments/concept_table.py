@@ -31,10 +31,10 @@ def systems(shots: Shots, rng: np.random.Generator) -> dict[str, float]:
     weights = concepts.learn_weights(held_out, validation.judgements())
     scores = {f"feature {number}": own for number, own in enumerate(single, 1)} | {
         "fusion": fused,
-        "+ propagation": concepts.propagate(fused, labels),
-        "+ MMPRF": concepts.rerank([fused], features),
-        "+ SPaR": concepts.rerank([fused], features, method="spar"),
-        "+ learned weights": concepts.fuse(single, weights),
+        "plus propagation": concepts.propagate(fused, labels),
+        "plus MMPRF": concepts.rerank([fused], features),
+        "plus SPaR": concepts.rerank([fused], features, method="spar"),
+        "plus learned weights": concepts.fuse(single, weights),
     }
     return {name: 100 * concepts.mean_ap(own, test.judgements()) for name, own in scores.items()}
 

@@ -95,9 +95,9 @@ def slides_systems(found: dict[str, ByPart]) -> dict[str, ms.Dataset]:
     weights = concepts.learn_weights([held_out[name] for name in members], labels["validation"])
     features = [found[name]["test"] for name in DESCRIPTORS]
     return test | {
-        f"+ DCNN on {chosen[0]}": joint,
-        "+ reranking": concepts.rerank([joint], features, positives=3),
-        "+ learned weights": concepts.fuse([test[name] for name in members], weights),
+        f"plus DCNN on {chosen[0]}": joint,
+        "plus reranking": concepts.rerank([joint], features, positives=3),
+        "plus learned weights": concepts.fuse([test[name] for name in members], weights),
     }
 
 

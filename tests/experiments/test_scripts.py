@@ -80,7 +80,7 @@ def test_the_indexing_system_runs_from_raw_clips(shared_data, tmp_path):
     small = "--words=32", "--gaussians=4", "--epochs=1", "--backbones=scratch"
     run("video.indexing_system", *small, f"--data={shared_data}", f"--out={tmp_path}")
     table = pd.read_csv(tmp_path / "indexing_system.csv")
-    assert table["system"].iloc[[4, -1]].tolist() == ["idt", "+ learned weights"]
+    assert table["system"].iloc[[4, -1]].tolist() == ["idt", "plus learned weights"]
     assert table["mAP"].between(0.3, 1).all()
     assert pd.read_csv(tmp_path / "vgg16_idt.csv")["feature"].iloc[-1] == "vgg16 + idt"
 
