@@ -22,6 +22,7 @@ from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.errors import reading
 from milsri_jax.data.extraction_settings import SIFTS
 from milsri_jax.data.judgements import Judgements
+from milsri_jax.data.video_folder import files_under
 from milsri_jax.pipeline.encoder_fitting import MOST_DESCRIPTORS
 from milsri_jax.pipeline.extraction_recipe import VIDEO_OPTIONS, settle
 from milsri_jax.pipeline.progress import progress_bar
@@ -92,7 +93,7 @@ def _listed(
     rows: list[tuple[int, str]] = []
     unreadable = []
     for concept in concepts:
-        files = (f for f in concept.rglob("[!.]*") if f.suffix.lower() in _SUFFIXES)
+        files = (f for f in files_under(concept) if f.suffix.lower() in _SUFFIXES)
         ranked, known = sorted(files, key=_by_number)[:_MOST_IMAGES], len(rows)
         weights = np.linspace(1, _LAST_PRIOR, len(ranked))
         for path, weight, digest in zip(ranked, weights, each(_digest, ranked), strict=True):

@@ -6,7 +6,6 @@ A learner is a generator. It yields a model when it needs that model's scores on
 import copy
 import dataclasses
 import itertools
-import os
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ import numpy as np
 from milsri_jax.core.checks import ConvergenceError
 from milsri_jax.core.rows import Rows, power_of_two
 from milsri_jax.core.svm import SVM, solve_svm
+from milsri_jax.video.threads import cores
 
 type Learning[Result] = Generator[np.ndarray, np.ndarray, Result]
 """Yields a model [D + 1], which is w and then b, and is sent its scores [R]."""
@@ -168,7 +168,7 @@ def together[Key, Result](
             return StopIteration(end.value)  # its traceback would keep the scores alive
 
     # A working set is too small for one solve to keep several cores busy.
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    pool = ThreadPoolExecutor(min(cores(), 8))
     try:
         while active := active + [
             (*new, None) for new in itertools.islice(waiting, lanes - len(active))

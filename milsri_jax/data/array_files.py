@@ -16,6 +16,7 @@ import safetensors
 from milsri_jax import extras
 from milsri_jax.data import columns, headers, memory, tables
 from milsri_jax.data.cells import is_number
+from milsri_jax.data.errors import Refused
 
 HDF5 = (".h5", ".hdf5", ".hdf")
 BINARY = (".npy", ".npz", ".safetensors", *HDF5)
@@ -26,10 +27,6 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, tokenize.Token
 _SAMPLE_BYTES = 2000
 _LEAST_NUMBERS = 0.75  # of the cells of a text file of features
 _FEATURE_KEYS = ("features", "feature", "feats", "feat", "embeddings", "embedding")
-
-
-class Refused(ValueError):
-    """The file is sound, but the user has to settle something about it."""
 
 
 class Stored(NamedTuple):
@@ -102,6 +99,7 @@ def _npz(path: Path) -> Stored | None:
 
 
 def _safetensors(path: Path) -> Stored | None:
+    memory.require(path.stat().st_size)
     try:
         with safetensors.safe_open(path, "numpy") as file:
             return _chosen(path, {key: key for key in file.keys()}, file.get_tensor)  # noqa: SIM118

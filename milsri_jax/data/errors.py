@@ -1,9 +1,13 @@
-"""Errors that name the file that was being read."""
+"""The errors of reading a file."""
 
 import contextlib
 import csv
 from collections.abc import Iterator
 from pathlib import Path
+
+
+class Refused(ValueError):
+    """The file is sound, but the user has to settle something about it."""
 
 
 class _Unreadable(ValueError):

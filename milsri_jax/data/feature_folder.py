@@ -14,8 +14,9 @@ import numpy as np
 from milsri_jax.core.bags import Bags
 from milsri_jax.core.features import aligned_empty, storage_dtype
 from milsri_jax.data import array_files, columns, guessing, memory, video_names
-from milsri_jax.data.array_files import Refused, Stored
+from milsri_jax.data.array_files import Stored
 from milsri_jax.data.dataset import Dataset
+from milsri_jax.data.errors import Refused
 from milsri_jax.data.feature_store import video_id
 from milsri_jax.data.video_folder import files_under
 
@@ -69,20 +70,20 @@ def with_columns(
     feature_columns: Sequence[str | int] = (),
 ) -> Dataset:
     """Leaves columns out, and refuses bookkeeping at either end that no model of `dim` expects."""
-    names, x = [""] * data.bags.dim, np.asarray(data.bags.features)
+    names, x = [""] * data.bags.dim, data.bags.features
     ignored, vouched = (
         {columns.position(names, c) for c in own} for own in (ignore_columns, feature_columns)
     )
     kept = [c for c in range(len(names)) if c not in ignored]
     for c in sorted({*kept[:2], *kept[-1:]} - vouched) if dim != len(kept) else ():
-        if doubt := guessing.disguise(
-            x[:, c].astype(float), np.asarray(data.bags.bag_of_row), data.labels
-        ):
+        values = np.asarray(x[:, c], float)
+        if doubt := guessing.disguise(values, np.asarray(data.bags.bag_of_row), data.labels):
             raise guessing.doubt(f"column {c + 1}", c, doubt)
     if not ignored:
         return data
     named = data.feature_names and [data.feature_names[c] for c in kept]
-    return data.replace(bags=Bags.from_packed(x[:, kept], data.bags.lengths), feature_names=named)
+    bags = Bags.from_packed(np.asarray(x)[:, kept], data.bags.lengths)
+    return data.replace(bags=bags, feature_names=named)
 
 
 def outnumber_videos(folder: Path) -> bool:

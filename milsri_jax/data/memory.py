@@ -6,6 +6,8 @@ from pathlib import Path
 
 import psutil
 
+from milsri_jax.data.errors import Refused
+
 MAP_IT = (
     "Save the features as a folder with `features.npy` and `lengths.npy`, in float16 if need be, "
     "which is read in place."
@@ -23,7 +25,7 @@ def capacity() -> int:
 
 def require(size: float, way_out: str = MAP_IT) -> None:
     if size > (most := capacity()):
-        raise ValueError(
+        raise Refused(
             f"it needs about {size / 1e9:,.1f} GB of memory, and there is {most / 1e9:,.1f}. "
             + way_out
         )

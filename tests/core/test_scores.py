@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import milsri_jax as ms
+from milsri_jax.core.scores import centred_products
 
 # Small whole numbers make every score exact, and many of them equal.
 _rng = np.random.default_rng(0)
@@ -93,3 +94,14 @@ def test_top_must_be_one_whole_number(top):
 def test_plain_arrays_are_not_taken_for_bags():
     with pytest.raises(TypeError, match=r"Bags\.from_list"):
         ms.bag_scores(MODELS, FEATURES)
+
+
+@pytest.mark.parametrize("models", [3, 2100], ids=["in the cache", "past it"])
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_centred_products_equal_those_in_float64(models, offset):
+    rng = np.random.default_rng(1)
+    centre = np.float32(offset + rng.random((1, 4096)))
+    x = centre + rng.standard_normal((5, 4096), np.float32)
+    w, b = rng.standard_normal((models, 4096), np.float32) / 64, rng.random(models, np.float32)
+    products, biases = centred_products(jnp.asarray(x), w, centre, b)
+    assert_allclose(products + biases, (x.astype(float) - centre) @ w.T + b, atol=1e-4)

@@ -157,6 +157,32 @@ def test_a_folder_that_cannot_fit_is_refused_with_the_way_out(tmp_path, monkeypa
         ms.load(save(tmp_path, {str(number): X for number in range(50)}))
 
 
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("long.npy", np.save),
+        ("long.npz", lambda path, x: np.savez_compressed(path, features=x)),
+        ("long.h5", lambda path, x: write_h5(path, features=x)),
+        ("long.safetensors", lambda path, x: save_file({"features": x}, path)),
+    ],
+)
+def test_one_file_that_cannot_fit_is_refused_and_not_left_out(tmp_path, monkeypatch, name, write):
+    write(tmp_path / name, np.tile(X, (5000, 1)))
+    monkeypatch.setattr(memory, "capacity", lambda: 100_000)
+    with pytest.raises(ValueError, match="GB of memory") as refusal:
+        ms.load(save(tmp_path, {"short": X}), on_failed=print)
+    assert "damaged" not in str(refusal.value)
+
+
+def test_a_damaged_archive_is_left_out_by_name(tmp_path):
+    for name in "ab":
+        np.savez(tmp_path / name, features=X)
+    (tmp_path / "b.npz").write_bytes((tmp_path / "b.npz").read_bytes()[:-30])
+    data = ms.load(tmp_path, on_failed=print)
+    assert list(data.ids) == ["a"]
+    assert "damaged" in data.failed["b"]
+
+
 def test_text_with_a_bad_value_is_named(tmp_path):
     np.savetxt(tmp_path / "a.txt", X)
     (tmp_path / "b.txt").write_text("0.1 x 0.3\n" + "0.1 0.2 0.3\n" * 3)
