@@ -20,9 +20,9 @@ from milsri_jax.data.extraction_settings import SIFTS
 from milsri_jax.data.track_files import PARTS
 from milsri_jax.video import descriptors, fisher
 from milsri_jax.video.clips import Job, clips
-from milsri_jax.video.codebook import nearest_words
 from milsri_jax.video.shots import ShotSettings
 from milsri_jax.video.trajectories import trajectories
+from milsri_jax.video.word_search import arranged, nearest_words
 
 _CLIPS = flags.DEFINE_integer("clips", 8, "How many fight clips to read.")
 _SCALE = flags.DEFINE_float("scale", 1.0, "Multiplies the number of words and of Gaussians.")
@@ -45,16 +45,17 @@ def _sample(rows: np.ndarray) -> np.ndarray:
 
 
 def sift_rows(name: str, pictures: list[np.ndarray]) -> tuple[Row, Row]:
-    """The codebook is fitted on half of the pictures, and assigns the descriptors of the rest."""
+    """The codebook is fitted on half of the clips, and assigns the descriptors of the rest."""
     found = [descriptors.sift_of(name, picture)[0] for picture in pictures]
-    fitted, x = np.concatenate(found[::2]), _sample(np.concatenate(found[1::2]))
+    half = len(found) // 2
+    fitted, x = np.concatenate(found[:half]), _sample(np.concatenate(found[half:]))
     encoder = descriptors.fit_encoder(name, _sample(fitted), int(4096 * _SCALE.value))
-    words, on_device = np.float32(encoder["words"]), jax.device_put(encoder)
+    words, book = np.float32(encoder["words"]), arranged(encoder["words"])
     peer = KMeans(len(words), init=words, n_init=1, max_iter=1).fit(words)
     peer.cluster_centers_, wide = words, x.astype(np.float32)
-    ours, found = typical(lambda: nearest_words(x, on_device["words"]))
+    ours, found = typical(lambda: nearest_words(x, book))
     theirs, expected = typical(lambda: peer.predict(wide))
-    whole, _ = timed(lambda: [descriptors.picture_vector(name, p, on_device) for p in pictures])
+    whole, _ = timed(lambda: [descriptors.picture_vector(name, p, book) for p in pictures])
     compared = {"job": f"words of {name}", "descriptors": len(x), "ms": 1000 * ours}
     compared |= {"peer ms": 1000 * theirs, "ratio": theirs / ours}
     agreement = {"agreement": np.mean(found == expected)}

@@ -30,6 +30,7 @@ from milsri_jax.video import descriptors
 from milsri_jax.video.clips import shaped
 from milsri_jax.video.codebook import REGIONS
 from milsri_jax.video.threads import cores
+from milsri_jax.video.word_search import arranged
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".jfif")
 _MOST_IMAGES = 1000  # of a concept
@@ -68,9 +69,8 @@ def train_on_images(
             )
         encoder = recipe.encoder or {}
         features = aligned_empty((len(paths), width))
-        vectors = pool.map(
-            lambda path: descriptors.picture_vector(name, _picture(path), encoder), paths
-        )
+        book = arranged(encoder["words"])
+        vectors = pool.map(lambda own: descriptors.picture_vector(name, _picture(own), book), paths)
         with progress_bar(len(paths), "Extracting", "image", progress) as bar:
             for row, vector in enumerate(vectors):
                 features[row] = vector

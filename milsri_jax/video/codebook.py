@@ -3,23 +3,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+
+from milsri_jax.video.word_search import arranged, nearest_words
 
 REGIONS = ((1, 1), (2, 2), (3, 1))  # rows and columns
-
-_ROWS_AT_ONCE = 1024
-_ROWS_IN_CACHE = 256
-_LANES = 64
-
-
-def nearest_words(x: np.ndarray, words: np.ndarray | jax.Array) -> np.ndarray:
-    """The nearest of `words` [K, D] to each of `x` [N, D].
-
-    If both are uint8, as SIFT is, the arithmetic is in integers: faster, and exact on any device.
-    """
-    chunks = in_chunks(x, _ROWS_AT_ONCE)
-    found = [_nearest(chunk, words) for chunk in chunks]
-    return np.concatenate([np.zeros(0, np.int32), *found])[: len(x)]
 
 
 def kmeans(x: np.ndarray, count: int, seed: int = 0, steps: int = 10) -> np.ndarray:
@@ -30,8 +17,8 @@ def kmeans(x: np.ndarray, count: int, seed: int = 0, steps: int = 10) -> np.ndar
     rng = np.random.default_rng(seed)
     words = x[np.resize(rng.permutation(len(x)), count)]
     for _ in range(steps if len(x) > count else 0):
-        words = _means(x, nearest_words(x, words), words)
-    return np.asarray(words)
+        words = np.asarray(_means(x, nearest_words(x, arranged(words)), words))
+    return words
 
 
 def bag_of_words(
@@ -50,34 +37,6 @@ def bag_of_words(
         counts.append(np.bincount((y * columns + x) * count + word, None, rows * columns * count))
     table = np.concatenate(counts).reshape(-1, count)
     return (table / np.maximum(table.sum(1, keepdims=True), 1) / len(table)).ravel()
-
-
-def in_chunks(x: np.ndarray, size: int) -> np.ndarray:
-    """[N, ...] as [chunks, size, ...], filled with zeros. One shape means one compilation."""
-    spare = np.zeros((-len(x) % size, *x.shape[1:]), x.dtype)
-    return np.concatenate([x, spare]).reshape(-1, size, *x.shape[1:])
-
-
-@jax.jit
-def _nearest(x: jax.Array, words: jax.Array) -> jax.Array:
-    count, words = len(words), jnp.pad(words, ((0, -len(words) % _LANES), (0, 0)), "edge")
-    exact = x.dtype == words.dtype == jnp.uint8
-    x, words = (
-        (own.astype(jnp.int16) - 128).astype(jnp.int8) if exact else own.astype(jnp.float32)
-        for own in (x, words)
-    )
-    wide = jnp.int32 if exact else jnp.float32
-    norms, columns = jnp.sum(words.astype(wide) ** 2, 1)[None], words.T
-
-    def nearest(rows: jax.Array) -> jax.Array:
-        products = jnp.dot(rows, columns, precision="highest", preferred_element_type=wide)
-        # XLA vectorises a maximum but not an argmax, so that is left with two short lists.
-        closeness = (2 * products - norms).reshape(len(rows), -1, _LANES)
-        lane = closeness.max(1).argmax(1)
-        place = jnp.take_along_axis(closeness, lane[:, None, None], 2)[..., 0].argmax(1)
-        return jnp.minimum(place * _LANES + lane, count - 1)
-
-    return lax.map(nearest, x.reshape(-1, _ROWS_IN_CACHE, x.shape[1])).ravel()
 
 
 @jax.jit

@@ -10,9 +10,10 @@ from milsri_jax.data.encoder_file import Arrays
 from milsri_jax.data.track_files import PARTS
 from milsri_jax.video import fisher
 from milsri_jax.video.clips import Clip, shaped
-from milsri_jax.video.codebook import bag_of_words, kmeans, nearest_words
+from milsri_jax.video.codebook import bag_of_words, kmeans
 from milsri_jax.video.sift import sift
 from milsri_jax.video.trajectories import trajectories
+from milsri_jax.video.word_search import Codebook, arranged, nearest_words
 
 LONGER_SIDE = 320  # pixels; every picture is resized to it, so that sizes of patches compare
 
@@ -58,20 +59,21 @@ def encoding(
     name: str, encoder: Arrays, pool: Callable[..., np.ndarray]
 ) -> Callable[[Clip], np.ndarray]:
     """The feature: from a shot to its vector."""
-    on_device = jax.device_put(encoder)
+    if name == "idt":
+        on_device = jax.device_put(encoder)
+        return lambda clip: track_vector(descriptors(name, clip), on_device)
+    book = arranged(encoder["words"])
 
     def encode(clip: Clip) -> np.ndarray:
-        if name == "idt":
-            return track_vector(descriptors(name, clip), on_device)
         pictures = clip.frames.keyframes(shaped(clip.aspect, LONGER_SIDE))
-        return pool([picture_vector(name, picture, on_device) for picture in pictures], axis=0)
+        return pool([picture_vector(name, picture, book) for picture in pictures], axis=0)
 
     return encode
 
 
-def picture_vector(name: str, picture: np.ndarray, encoder: Arrays) -> np.ndarray:
+def picture_vector(name: str, picture: np.ndarray, book: Codebook) -> np.ndarray:
     values, places = sift_of(name, picture)
-    return bag_of_words(nearest_words(values, encoder["words"]), places, size_of(encoder))
+    return bag_of_words(nearest_words(values, book), places, book.size)
 
 
 def track_vector(batches: Iterable[np.ndarray], encoder: Arrays) -> np.ndarray:

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from milsri_jax.core.rows import matmul
-from milsri_jax.video.codebook import in_chunks, kmeans
+from milsri_jax.video.codebook import kmeans
+from milsri_jax.video.word_search import in_chunks
 
 ROWS_AT_ONCE = 2048
 

@@ -7,8 +7,9 @@ from sklearn.mixture import GaussianMixture
 
 from milsri_jax.data.track_files import FIELDS
 from milsri_jax.video import descriptors, fisher
-from milsri_jax.video.codebook import bag_of_words, kmeans, nearest_words
+from milsri_jax.video.codebook import bag_of_words, kmeans
 from milsri_jax.video.reservoir import Reservoir
+from milsri_jax.video.word_search import arranged, nearest_words
 
 
 def blobs(seed, count=3000, dim=6, centres=5):
@@ -23,14 +24,28 @@ def as_mixture(model):
     return fisher.Mixture(*map(np.float32, (model.weights_, model.means_, model.covariances_)))
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-@pytest.mark.parametrize("count", [0, 1, 1500])
-def test_each_descriptor_gets_its_nearest_word(count, dtype):
-    rng = np.random.default_rng(count)
-    x, words = rng.integers(0, 256, (count, 128)), rng.integers(0, 256, (37, 128))
-    distances = cdist(x, words)
-    found = nearest_words(x.astype(dtype), words.astype(dtype))
-    np.testing.assert_array_equal(distances[np.arange(count), found], distances.min(1))
+@pytest.mark.parametrize("size", [37, 1100], ids=["among all", "pruned"])
+@pytest.mark.parametrize("rank", [3, 20, 48])  # bounds are tight at first, and useless at last
+@pytest.mark.parametrize("count", [0, 1, 4500])
+def test_each_descriptor_gets_its_nearest_word_and_the_first_of_equals(count, rank, size):
+    rng = np.random.default_rng([count, rank])
+    points = rng.normal(size=(size + count, rank)) @ rng.normal(size=(rank, 48)) / rank**0.5
+    words, x = np.split(np.clip(128 + 40 * points, 0, 255).astype(np.uint8), [size])
+    words[-10:], x[100:110] = words[:10], words[0]
+    found = nearest_words(x, arranged(words))
+    np.testing.assert_array_equal(found, cdist(x, words, "sqeuclidean").argmin(1))
+
+
+@pytest.mark.parametrize("size", [37, 1100], ids=["among all", "pruned"])
+def test_nearest_words_of_real_numbers_far_from_zero(size):
+    words, x = np.split(1000 + blobs(size, dim=48), [size])
+    found = nearest_words(x, arranged(words))
+    np.testing.assert_array_equal(found, cdist(x, words).argmin(1))
+
+
+def test_a_codebook_of_one_word_repeated_gives_the_first():
+    words = np.full((1100, 48), 7, np.uint8)
+    assert not nearest_words(np.r_[words[:5], words[:5] + 1], arranged(words)).any()
 
 
 def test_kmeans_is_lloyds_algorithm():
