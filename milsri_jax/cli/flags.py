@@ -166,7 +166,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     extract.add_argument("--videos", type=Path, required=True, help="a folder, or one video")
     extract.add_argument("--out", type=Path, required=True, help="the feature store's folder")
     extract.add_argument("--model", type=Path, help="use the settings of this model")
-    extract.add_argument("--labels", type=Path, help="encoders then see only its training split")
+    extract.add_argument(
+        "--labels", type=Path, help="encoders then spare its test videos or groups"
+    )
     extract.add_argument("--shard", type=_shard, metavar="i/n", help="do only part i of n")
     _add_group(extract, _FROM_VIDEOS, VIDEO_FLAGS)
     trec = command("trec", "Score a run as NIST does.", data=False)

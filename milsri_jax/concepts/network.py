@@ -38,7 +38,7 @@ def train_network(
     """Trains one softmax over all concepts and NULL, which is a shot without a positive concept.
 
     Args:
-      data: Shots that were extracted with `feature="keyframes"`.
+      data: Shots that were extracted with `feature="keyframes"`. Of a split, its training part.
       judgements: Their labels.
       backbone: "scratch", or "dinov2" or "vgg16" to fine-tune.
       weights: A folder with that backbone's `model.safetensors`, in place of the download.
@@ -65,11 +65,14 @@ def train_network(
     if weights is not None and backbone == "scratch":
         raise ValueError("weights are for a pretrained backbone.")
     shape = data.extraction["keyframes"], *data.extraction["size"], 3
-    table = validation.checked_table(data, judgements, unjudged_negative)
+    table, allowed = validation.checked_table(data, judgements, unjudged_negative)
     held_out = validation.split(data, holdout, seed)[1][np.asarray(data.bags.bag_of_row)]
     held_out = _sparing_rare_concepts(table, held_out)
     shots, classes = shot_classes(table, unjudged_negative)
-    kept, keyframes = np.flatnonzero(~held_out[shots]).repeat(shape[0]), np.arange(shape[0])
+    kept, keyframes = (
+        np.flatnonzero((allowed & ~held_out)[shots]).repeat(shape[0]),
+        np.arange(shape[0]),
+    )
     plain = keyframe_training.Examples(shots[kept], np.resize(keyframes, len(kept)), classes[kept])
     examples = {n: plain if n == "plain" else plain.duplicated() for n in _MEMBERS[duplicate]}
     if len(examples) == 2 and len(examples["duplicated"].shots) == len(kept):

@@ -1,11 +1,12 @@
 """Concept scores: a `Dataset` with a feature for each concept, made a few concepts at a time."""
 
+import contextlib
 import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
@@ -20,11 +21,18 @@ from milsri_jax.data.storage import Format
 from milsri_jax.metrics.ranking import ap_of_split
 from milsri_jax.pipeline.journal import sketch
 
-type Destination = str | os.PathLike[str] | None
-
 FORMAT = Format("scores", version=1)
 
 _VALUES_AT_ONCE = 2**26
+
+
+class Interim(NamedTuple):
+    """Scratch space for scores that a later step reads. The same job finds them finished."""
+
+    folder: Path
+
+
+type Destination = str | os.PathLike[str] | Interim | None
 
 
 def blocks(shots: int, concepts: int, load: int = 1) -> Iterator[slice]:
@@ -111,28 +119,52 @@ def tabulate(
             values[:, block] = compute(block)
         return like.replace(bags=Bags.from_packed(values, like.bags.lengths), **named)
 
-    folder = Path(out).resolve()
-    claim(folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    draft = folder.with_name(DRAFT_PREFIX + folder.name)
     digest = hashlib.sha256(repr((shape, concepts)).encode())
     for part in (*job, *map(sketch, sources)):
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-    with filelock.FileLock(f"{draft}.lock"):
+
+    def write(draft: Path) -> None:
         _fill(draft, digest.hexdigest(), shape, compute, load)
         small = packed.arrays_of(like.replace(feature_names=None), features=False)
         for name, array in (small | {"feature_names": np.array(concepts)}).items():
             np.save(draft / f"{name}.npy", array)
+
+    if isinstance(out, Interim):
+        write(out.folder)
+        return packed.read_folder(out.folder)
+    folder = Path(out).resolve()
+    claim(folder)
+    with _draft_of(folder) as draft:
+        write(draft)
         FORMAT.write_manifest(draft, FORMAT.header)
         _swap(draft, folder)
     return packed.read_folder(folder)
+
+
+def in_steps(steps: Sequence[Callable[[Any, Destination], Dataset]], out: Path) -> Dataset:
+    """Each step gets the scores of the one before, and where to put its own. All of them resume."""
+    with _draft_of(out.resolve(), ".steps") as scratch:
+        scores = None
+        for number, step in enumerate(steps[:-1]):
+            scores = step(scores, Interim(scratch / str(number)))
+        final = steps[-1](scores, out)
+        shutil.rmtree(scratch, ignore_errors=True)
+    return final
+
+
+@contextlib.contextmanager
+def _draft_of(folder: Path, ending: str = "") -> Iterator[Path]:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    draft = folder.with_name(DRAFT_PREFIX + folder.name + ending)
+    with filelock.FileLock(f"{draft}.lock"):
+        yield draft
 
 
 def _fill(draft: Path, job: str, shape: tuple[int, int], compute: Any, load: int) -> None:
     note, file = draft / f"{job}.done", draft / "features.npy"
     if not note.exists():
         shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
+        draft.mkdir(parents=True)
         # Written out, as a full disk under a sparse memory map would kill the process.
         with file.open("wb") as stream:
             header = {"descr": "<f4", "fortran_order": False, "shape": shape}

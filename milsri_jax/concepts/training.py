@@ -45,7 +45,7 @@ def train(
     """Learns a shot detector for each concept of `judgements`.
 
     Args:
-      data: The shots. Its own labels are not used.
+      data: The shots. Its own labels are not used; of its split, only the training part is.
       judgements: Their labels.
       method: "self_paced", "svm", "cascade", "augmented_cascade", "bootstrap" or "units".
       scheme: Of self-pacing: "binary", "linear", "logarithmic", "mixture" or "diversity".
@@ -66,20 +66,21 @@ def train(
     group, held = validation.split(data, holdout, seed)
     kernel = kernel or ("intersection" if is_histogram(data.extraction) else "linear")
     settings = Settings(kernel, scaling, C=C)
-    table = validation.checked_table(data, judgements, unjudged_negative)
+    table, allowed = validation.checked_table(data, judgements, unjudged_negative)
     video, weights = np.asarray(data.bags.bag_of_row), _prior(prior, table.shape[0])
-    (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), ~held[None], seed)
+    fitted_on = validation.trainable(data) & ~held
+    (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), fitted_on[None], seed)
     space, held_out, groups = narrowed(view.rows), held[video], group[video]
     options = {"method": method, "scheme": scheme, "C": C, "kernel": kernel, "scaling": scaling}
     job = options, unjudged_negative, tol, seed, weights.rows.tobytes(), weights.values.tobytes()
-    journal = Journal(resume_folder, data, np.c_[held_out, groups], *job)
+    journal = Journal(resume_folder, data, np.c_[held_out, groups, allowed], *job)
 
     def key(concept: int) -> tuple[Any, ...]:
         own = slice(*table.indptr[concept : concept + 2])
         return concept, table.indices[own].tobytes(), table.data[own].tobytes()
 
     def learn(concept: int) -> Learning[dict[str, Any]]:
-        signs = signs_of(table, concept, unjudged_negative)
+        signs = signs_of(table, concept, unjudged_negative) * allowed
         fitted, checked = signs * ~held_out, signs * held_out
         validated = all(map(validation.has_both_classes, (fitted, checked)))
         fitted, checked = (fitted, checked) if validated else (signs, signs)

@@ -11,31 +11,39 @@ from milsri_jax.methods.calibration import platt
 _CALIBRATION_NEGATIVES = 5000
 
 
+def trainable(data: Dataset) -> np.ndarray:
+    """The videos of the split's training part. Without a split, all."""
+    return np.ones(len(data.ids), bool) if data.split is None else data.split == "train"
+
+
 def checked_table(
     data: Dataset, judgements: Judgements, unjudged_negative: bool
-) -> sparse.csc_array:
-    """The judgements on `data`, in which every concept has both classes."""
-    table = judgements.on(data)
+) -> tuple[sparse.csc_array, np.ndarray]:
+    """The judgements on the `trainable` shots, and those shots. Every concept has both classes."""
+    table, allowed = judgements.on(data), trainable(data)[np.asarray(data.bags.bag_of_row)]
+    table.data *= allowed[table.indices]
+    table.eliminate_zeros()
+    where = "the data" if data.split is None else "the data's training part"
     for number, concept in enumerate(judgements.concepts):
-        signs = signs_of(table, number, unjudged_negative)
+        signs = signs_of(table, number, unjudged_negative) * allowed
         if signs.max() <= 0:
-            raise ValueError(f"Concept {concept!r} has no positive shot in the data.")
+            raise ValueError(f"Concept {concept!r} has no positive shot in {where}.")
         if signs.min() >= 0:
             raise ValueError(
                 f"Concept {concept!r} has no negative shot. If shots without a judgement are "
                 "negative, pass --unjudged_negative."
             )
-    return table
+    return table, allowed
 
 
 def split(data: Dataset, holdout: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each video's group as a number, and whether it is held out."""
     checks.require("holdout", holdout, "at least 0 and below 1", lambda v: (v >= 0) & (v < 1))
     checks.non_negative("seed", seed)
-    names, group = np.unique(data.groups, return_inverse=True)
-    return group, np.random.default_rng(seed).permutation(len(names))[group] < int(
-        holdout * len(names)
-    )
+    group, allowed = np.unique(data.groups, return_inverse=True)[1], trainable(data)
+    own = np.unique(group[allowed])
+    chosen = np.random.default_rng(seed).permutation(len(own)) < int(holdout * len(own))
+    return group, allowed & np.isin(group, own[chosen])
 
 
 def has_both_classes(signs: np.ndarray) -> bool:

@@ -27,15 +27,18 @@ def check(path: Path) -> None:
     conventions.read(path, ())
 
 
-def trainable(path: Path, ids: Sequence[str]) -> list[bool]:
-    """Whether the table's split, if it has one, lets each video be trained on."""
+def trainable_and_groups(path: Path, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Whether the table's split, if it has one, lets each video be trained on; and its group."""
     table = _open(path, ids)
-    if "split" not in table.roles:
-        return [True] * len(ids)
-    words, rows = table.frame[table.roles["split"]].to_numpy(), video_names.match(ids, table.videos)
-    split = splits.read(words[own[0]] for own in rows if own)
-    parts = iter(() if split is None else split)
-    return [bool(own) and next(parts, "train") == "train" for own in rows]
+    first = np.array([own[0] if own else -1 for own in video_names.match(ids, table.videos)])
+    listed, may, groups = first >= 0, np.ones(len(ids), bool), np.array(ids, object)
+    if "split" in table.roles:
+        split = splits.read(table.frame[table.roles["split"]].to_numpy()[first[listed]])
+        may[~listed], may[listed] = False, True if split is None else split == "train"
+    if "group" in table.roles:
+        named = table.frame[table.roles["group"]].to_numpy()[first]
+        groups = np.where(listed & (named != ""), named, groups)
+    return may, groups
 
 
 def attach(data: Dataset, path: Path) -> Dataset:

@@ -54,10 +54,20 @@ def settle(data: Dataset, part: str | None) -> Dataset:
     return data
 
 
-def unseen(data: Dataset) -> Dataset:
+def unseen(data: Dataset, by_group: bool = False) -> Dataset:
     """The videos that are fit to test on."""
-    if count := np.sum(data.seen_by_encoder & data.use.any(1)):
+    seen, labelled = data.seen_by_encoder, data.use.any(1)
+    if by_group:
+        seen = np.isin(data.groups, data.groups[seen])
+    if count := np.sum(seen & labelled):
+        if count == labelled.sum():
+            raise ValueError(
+                "Nothing is left to test: the encoder was fitted on each of these videos, or on "
+                "another of its group. Extract into a new folder with --labels, which spares some."
+            )
+        mates = "" if np.array_equal(seen, data.seen_by_encoder) else ", or on their groups"
         warnings.warn(
-            f"The {count:,} videos that the encoder was fitted on are not tested.", stacklevel=3
+            f"{count:,} videos are not tested, as the encoder was fitted on them{mates}.",
+            stacklevel=3,
         )
-    return data.using(~data.seen_by_encoder)
+    return data.using(~seen)

@@ -71,7 +71,7 @@ def cross_validate(
 ) -> Report:
     """Runs all of `train`, with its `options`, on each fold's training videos alone.
 
-    A split is the only fold. Videos that an encoder was fitted on train in every fold.
+    A split is the only fold. Groups that an encoder has seen train in every fold.
 
     Returns:
       As `evaluate`. A video measure is taken over all held-out videos together, and `instance_auc`
@@ -88,7 +88,7 @@ def cross_validate(
     if data.split is not None:
         detector = train(data, folds=inner_folds, seed=seed, progress=progress, **options)
         return evaluate(detector, data, truth) | {"folds": 1}
-    tested = unseen(data)
+    tested = unseen(data, by_group=True)
     require_both_classes(tested)
     fold_of = assign_folds(tested.signs, data.groups, folds, seed)
     for event, enough in zip(data.events, trainable(tested.signs, fold_of), strict=True):

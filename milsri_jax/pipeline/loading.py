@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from milsri_jax.data import (
     arff,
     array_files,
@@ -167,12 +169,19 @@ def kind_of(path: Path) -> Kind:
 
 
 def training_videos(labels: Path) -> Callable[[list[str]], list[bool]]:
-    """For `extract`'s `fit_on`: the videos that neither this table nor a subfolder holds out."""
+    """For `extract`'s `fit_on`: the videos that neither this table nor a subfolder holds out.
+
+    Where none is, half of the table's groups are, so that cross-validation has some to test.
+    """
 
     def allowed(ids: list[str]) -> list[bool]:
         with reading(labels):
-            listed = label_table.trainable(labels, ids)
-        return [a and b for a, b in zip(listed, video_folder.trainable(ids), strict=True)]
+            may, groups = label_table.trainable_and_groups(labels, ids)
+        may &= video_folder.trainable(ids)
+        names, group = np.unique(groups, return_inverse=True)
+        if may.all() and len(names) < len(ids):
+            may = np.random.default_rng(0).permutation(len(names))[group] < len(names) / 2
+        return may.tolist()
 
     return allowed
 

@@ -131,3 +131,28 @@ def test_scores_on_disk_resume_and_leave_the_earlier_ones_whole(as_scores, tmp_p
     (tmp_path / "s/notes.txt").touch()
     with pytest.raises(ValueError, match=r"also holds notes\.txt"):
         concepts.fuse([like], out=tmp_path / "s")
+
+
+def test_a_chain_of_steps_resumes_past_its_finished_ones(as_scores, tmp_path):
+    start, done = as_scores(a=[1, 2]), []
+
+    def times(factor):
+        def step(last, out):
+            last = last or start
+
+            def compute(_):
+                done.append(factor)
+                if done == [2, 3]:
+                    raise KeyboardInterrupt
+                return factor * np.asarray(last.bags.features)
+
+            return scores.tabulate(last, ["a"], compute, out, [factor], [last])
+
+        return step
+
+    steps = [times(2), times(3), times(5)]
+    with pytest.raises(KeyboardInterrupt):
+        scores.in_steps(steps, tmp_path / "s")
+    assert values(scores.in_steps(steps, tmp_path / "s")).tolist() == [[30, 60]]
+    assert done == [2, 3, 3, 5]
+    assert [entry.name for entry in tmp_path.iterdir() if entry.is_dir()] == ["s"]

@@ -86,3 +86,17 @@ def test_a_stopped_run_resumes_to_the_same_network(monkeypatch, tmp_path):
     assert steps == [*range(6), 0, 1, 2, *range(2, 10)]  # 48 and 66 examples
     for name, array in whole.feature_map.arrays.items():
         np.testing.assert_array_equal(resumed.feature_map.arrays[name], array)
+
+
+def test_the_network_sees_only_a_splits_training_part(monkeypatch):
+    (data, judgements), seen = coloured(), []
+
+    def stop(_module, _body, _pixels, examples, *_):
+        seen.extend(examples.shots)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(keyframe_training, "train_keyframes", stop)
+    data = data.replace(split=np.resize(["train", "test"], len(SHOWN)))
+    with pytest.raises(KeyboardInterrupt):
+        train_network(data, judgements, unjudged_negative=True, holdout=0)
+    assert sorted(seen) == list(range(0, len(SHOWN), 2))

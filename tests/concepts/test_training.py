@@ -148,3 +148,24 @@ def test_the_commands_go_from_judgements_to_a_scored_run_and_an_event(tmp_path, 
     )
     for flags in (("--out", "model"), ("--out", "d", "--run", "qrels")):
         assert_refused(milsri("concepts", "fuse", "--scores", "a", *flags), "left as it is")
+
+
+def test_only_a_splits_training_part_is_learned_from(tmp_path):
+    data, rows = shots(0)
+    split = np.resize(["train", "test", "train", "validation"], len(data.ids))
+    others = np.repeat(split != "train", 5)
+    moved = ms.Bags.from_packed(data.bags.features + 9 * others[:, None], data.bags.lengths)
+    theirs = rows["shot"].isin(concepts.shot_ids(data)[others])
+    changed = rows.assign(concept=rows["concept"].mask(theirs, "Car")).drop_duplicates()
+    options = {"method": "svm", "unjudged_negative": True}
+    first = concepts.train(data.replace(split=split), judged(rows), **options)
+    second = concepts.train(data.replace(split=split, bags=moved), judged(changed), **options)
+    for name in ("w", "b", "threshold", "validation_ap"):
+        np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
+
+    np.savez(tmp_path / "d.npz", **packed.arrays_of(data.replace(split=split)))
+    rows[theirs].to_csv(tmp_path / "j.csv", index=False)
+    flags = ["--data", tmp_path / "d.npz", "--labels", tmp_path / "j.csv", "--out", tmp_path / "m"]
+    flags += ["--unjudged_negative", "--method", "svm"]
+    assert_refused(milsri("concepts", "train", *flags), "training part")
+    assert list(result_of("concepts", "train", *flags, "--split", "all")["concepts"]) == [*NAMES]

@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import milsri_jax as ms
+from milsri_jax.data import splits
+from milsri_jax.pipeline.loading import training_videos
 
 QUICK = {"search": "none", "rounds": 1}
 
@@ -50,3 +53,23 @@ def test_numbered_folds_are_no_split_and_a_stray_word_is_named(table):
 def test_a_part_of_unlabelled_data_is_refused(table):
     with pytest.raises(ValueError, match="needs labels"):
         ms.load(table, labels=False, split="test")
+
+
+def test_no_group_that_the_encoder_saw_is_tested(table):
+    data = ms.load(table, split="all").replace(groups=np.arange(16) // 2)
+    with pytest.warns(UserWarning, match="6 videos.*their groups"):
+        tested = splits.unseen(data.replace(seen_by_encoder=np.isin(range(16), [0, 3, 4])), True)
+    assert np.flatnonzero(tested.use).tolist() == list(range(6, 16))
+    with pytest.raises(ValueError, match="Nothing is left to test"):
+        ms.cross_validate(data.replace(seen_by_encoder=data.labels[:, 0]), **QUICK)
+
+
+def test_an_encoder_may_see_half_of_the_groups_or_else_the_training_part(tmp_path):
+    ids, path = [f"v{n}.mp4" for n in range(12)], tmp_path / "labels.csv"
+    table = pd.DataFrame({"video": ids, "label": [0, 1] * 6})
+    table.to_csv(path, index=False)
+    assert all(training_videos(path)(ids))
+    table.assign(group=np.repeat(list("abcd"), 3)).to_csv(path, index=False)
+    assert sorted(np.reshape(training_videos(path)(ids), (4, 3)).sum(1)) == [0, 0, 3, 3]
+    table.assign(group=list("ab") * 6, split=["train"] * 11 + ["test"]).to_csv(path, index=False)
+    assert training_videos(path)([*ids, "unlisted.mp4"]) == [True] * 11 + [False] * 2

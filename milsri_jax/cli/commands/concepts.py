@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,9 @@ from milsri_jax.cli.commands.shared import Result, event_table, given, load
 from milsri_jax.cli.concept_flags import NETWORK_FLAGS, TRAINING_FLAGS
 from milsri_jax.cli.flags import VIDEO_FLAGS
 from milsri_jax.concepts.indexer import STORE
-from milsri_jax.concepts.scores import FORMAT, claim
+from milsri_jax.concepts.scores import FORMAT, claim, in_steps
 from milsri_jax.data import shot_tables, trec
 from milsri_jax.data.extraction_settings import KEYFRAMES
-from milsri_jax.data.files import DRAFT_PREFIX
 from milsri_jax.pipeline.loading import kind_of
 
 
@@ -97,15 +95,7 @@ def _fuse(flags: argparse.Namespace) -> Any:
     if flags.junk:
         videos = load(flags, labels=False, path=flags.junk)
         steps.append(lambda scores, out: concepts.demote_junk(scores, videos, out=out))
-
-    scores = None
-    flags.out.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix=DRAFT_PREFIX, dir=flags.out.resolve().parent
-    ) as scratch:
-        for number, step in enumerate(steps, 1):
-            scores = step(scores, flags.out if number == len(steps) else Path(scratch, str(number)))
-    return scores
+    return in_steps(steps, flags.out)
 
 
 def _rerank(flags: argparse.Namespace) -> Any:

@@ -23,7 +23,7 @@ def load(
     Videos that could not be read are added to `flags.failed`, which `main` reports.
     """
     options = given(flags, [*COLUMN_FLAGS, *VIDEO_FLAGS, "streams"])
-    options |= given(flags, ["positive", "split"]) if labels else {}
+    options |= given(flags, ["positive", "split"] if labels else ["split"])
     if flags.command == "predict":
         options.pop("shots", None)  # its output file
     if getattr(flags, "method", None) == "lstm" and not options.keys() & SHOT_FLAGS.keys():
