@@ -30,7 +30,7 @@ def add_steps(step: Callable[..., Any], add_group: Callable[..., None]) -> None:
     train.add_argument("--labels", type=Path, help="rows of shot, concept, judgement")
     meaning = "in place of --data and --labels: a folder with a folder of images for each concept"
     train.add_argument("--images", type=Path, help=meaning)
-    train.add_argument("--split", choices=["all"], help="disregard the data's split")
+    train.add_argument("--video_table", type=Path, help="a table of each video's split or group")
     train.add_argument("--out", type=Path, required=True, help="the model's folder")
     add_group(train, "training", TRAINING_FLAGS)
     add_group(train, "--method dcnn", NETWORK_FLAGS)

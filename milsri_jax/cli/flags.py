@@ -130,6 +130,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
             own.add_argument("--positive", metavar="NAME", help="keep one event or class, or any")
             meaning = "use only this part of the data's split: train, validation, test, or all"
             own.add_argument("--split", metavar="PART", help=meaning)
+        elif data or name == "extract":
+            own.add_argument("--split", choices=["all"], help="disregard the data's split")
         if training:
             groups["training"] = TRAINING_FLAGS
             groups["settings: a value fixes one, and a,b,c is searched"] = SETTING_FLAGS

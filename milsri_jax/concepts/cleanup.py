@@ -17,7 +17,7 @@ from milsri_jax.concepts.scores import (
 )
 from milsri_jax.core import checks
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.judgements import Judgements
+from milsri_jax.data.judgements import Judgements, shot_ids, shots_in
 
 _RELATIVES = 5
 _FLAT_SPREAD = 8  # grey levels
@@ -37,16 +37,14 @@ def propagate(
     Args:
       scores: Log odds.
       judgements: The training labels. A concept's relatives are the five whose positives correlate
-        most with its own.
+        most with its own. Those of shots that a split holds out are passed over.
       implies: Pairs (c, d) such that a shot of c is a shot of d, which then scores at least as c.
       strength: The relatives' share.
       out: A folder for the result, in place of memory.
     """
     checks.fraction("strength", strength)
     concepts = concepts_of(scores)
-    related = (
-        np.zeros((len(concepts),) * 2) if judgements is None else _related(concepts, judgements)
-    )
+    related = np.zeros((len(concepts),) * 2) if judgements is None else _related(scores, judgements)
     mixing = strength * related + np.diag(1 - strength * related.any(1))
     causes = _causes(concepts, list(implies))
 
@@ -70,11 +68,14 @@ def _mix(shares: np.ndarray, odds: dict[int, np.ndarray]) -> np.ndarray:
     return (yes - no).astype(values.dtype)
 
 
-def _related(concepts: tuple[str, ...], judgements: Judgements) -> np.ndarray:
+def _related(scores: Dataset, judgements: Judgements) -> np.ndarray:
     """[C, C]: each row's largest positive correlations over the judged shots, summing to 1."""
+    concepts = concepts_of(scores)
     known = [c for c, concept in enumerate(concepts) if concept in judgements.concepts]
     shown = (judgements.table == 1)[:, [judgements.concepts.index(concepts[c]) for c in known]]
-    joint = (shown.T.astype(float) @ shown).toarray() / shown.shape[0]
+    if scores.split is not None:
+        shown = shown[~judgements.shots.isin(shot_ids(scores)[~shots_in(scores, "train")])]
+    joint = (shown.T.astype(float) @ shown).toarray() / max(shown.shape[0], 1)
     rate = joint.diagonal()
     spread = np.sqrt(np.outer(rate * (1 - rate), rate * (1 - rate)))
     related = np.zeros((len(concepts),) * 2)

@@ -17,7 +17,7 @@ from milsri_jax.concepts.scores import (
 from milsri_jax.core import checks
 from milsri_jax.core.checks import one_of
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.judgements import Judgements, signs_of
+from milsri_jax.data.judgements import Judgements, shots_in, signs_of
 from milsri_jax.metrics.ranking import ap_of_split
 
 NORMALISATIONS = ("none", "zscore", "minmax", "rank", "sigmoid")
@@ -98,15 +98,23 @@ def learn_weights(
     normalise: str = "none",
     unjudged_negative: bool = False,
 ) -> dict[str, list[float]]:
-    """Each concept's weights of best AP, from the systems' scores on validation shots."""
+    """Each concept's weights of best AP, from the systems' scores on validation shots.
+
+    Of scores with a split, only the validation part counts.
+    """
     require_same_shots(systems)
+    if not (allowed := shots_in(systems[0], "validation")).any():
+        raise ValueError(
+            "These scores' split has no validation part to learn weights on. Give some videos the "
+            "split `val`, or predict on validation videos alone."
+        )
     table, learned = judgements.on(systems[0]), {}
     concepts = [concept for concept in concepts_of(systems[0]) if concept in judgements.concepts]
     if not concepts:
         raise ValueError("The judgements and the scores share no concept.")
     for part in blocks(table.shape[0], len(concepts), len(systems)):
         for concept, lists in _lists(systems, concepts[part]):
-            signs = signs_of(table, judgements.concepts.index(concept), unjudged_negative)
+            signs = signs_of(table, judgements.concepts.index(concept), unjudged_negative) * allowed
             scores = np.array([normalised(own, normalise) for own in lists.values()])
             shares = np.zeros(len(systems))
             shares[list(lists)] = best_weights(scores[:, signs > 0], scores[:, signs < 0])

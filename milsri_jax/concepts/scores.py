@@ -16,7 +16,7 @@ from milsri_jax.core.features import aligned_empty
 from milsri_jax.data import packed, trec
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.files import DRAFT_PREFIX, flush, replacing
-from milsri_jax.data.judgements import Judgements, shot_count, shot_ids, signs_of
+from milsri_jax.data.judgements import Judgements, shot_count, shot_ids, shots_in, signs_of
 from milsri_jax.data.storage import Format
 from milsri_jax.metrics.ranking import ap_of_split
 from milsri_jax.pipeline.journal import sketch
@@ -81,11 +81,11 @@ def run_of(scores: Dataset, depth: int = 2000) -> trec.Run:
 
 
 def mean_ap(scores: Dataset, judgements: Judgements, unjudged_negative: bool = False) -> float:
-    """Over the concepts that have scores and a positive shot."""
-    table, aps = judgements.on(scores), []
+    """Over the concepts that have scores and a positive shot. Of a split, its test part."""
+    table, tested, aps = judgements.on(scores), shots_in(scores, "test", "validation"), []
     for concept, own in each_concept(scores):
         if concept in judgements.concepts:
-            signs = signs_of(table, judgements.concepts.index(concept), unjudged_negative)
+            signs = signs_of(table, judgements.concepts.index(concept), unjudged_negative) * tested
             aps += [ap_of_split(own[signs > 0], own[signs < 0])] if signs.max() > 0 else []
     if not aps:
         raise ValueError("No concept has both scores and a positive judgement.")
@@ -145,9 +145,13 @@ def in_steps(steps: Sequence[Callable[[Any, Destination], Dataset]], out: Path) 
     """Each step gets the scores of the one before, and where to put its own. All of them resume."""
     with _draft_of(out.resolve(), ".steps") as scratch:
         scores = None
-        for number, step in enumerate(steps[:-1]):
-            scores = step(scores, Interim(scratch / str(number)))
-        final = steps[-1](scores, out)
+        try:
+            for number, step in enumerate(steps[:-1]):
+                scores = step(scores, Interim(scratch / str(number)))
+            final = steps[-1](scores, out)
+        except ValueError:  # refused, so this job will never be resumed
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise
         shutil.rmtree(scratch, ignore_errors=True)
     return final
 

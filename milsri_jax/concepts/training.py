@@ -68,7 +68,7 @@ def train(
     settings = Settings(kernel, scaling, C=C)
     table, allowed = validation.checked_table(data, judgements, unjudged_negative)
     video, weights = np.asarray(data.bags.bag_of_row), _prior(prior, table.shape[0])
-    fitted_on = validation.trainable(data) & ~held
+    fitted_on = data.in_part("train") & ~held
     (view,) = views(data.bags, Recipe(kernel, scaling, settings.sharpness), fitted_on[None], seed)
     space, held_out, groups = narrowed(view.rows), held[video], group[video]
     options = {"method": method, "scheme": scheme, "C": C, "kernel": kernel, "scaling": scaling}

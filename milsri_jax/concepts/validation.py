@@ -5,22 +5,17 @@ from scipy import sparse
 
 from milsri_jax.core import checks
 from milsri_jax.data.dataset import Dataset
-from milsri_jax.data.judgements import Judgements, signs_of
+from milsri_jax.data.judgements import Judgements, shots_in, signs_of
 from milsri_jax.methods.calibration import platt
 
 _CALIBRATION_NEGATIVES = 5000
 
 
-def trainable(data: Dataset) -> np.ndarray:
-    """The videos of the split's training part. Without a split, all."""
-    return np.ones(len(data.ids), bool) if data.split is None else data.split == "train"
-
-
 def checked_table(
     data: Dataset, judgements: Judgements, unjudged_negative: bool
 ) -> tuple[sparse.csc_array, np.ndarray]:
-    """The judgements on the `trainable` shots, and those shots. Every concept has both classes."""
-    table, allowed = judgements.on(data), trainable(data)[np.asarray(data.bags.bag_of_row)]
+    """The judgements on the shots to train on, and those shots. Every concept has both classes."""
+    table, allowed = judgements.on(data), shots_in(data, "train")
     table.data *= allowed[table.indices]
     table.eliminate_zeros()
     where = "the data" if data.split is None else "the data's training part"
@@ -40,7 +35,7 @@ def split(data: Dataset, holdout: float, seed: int) -> tuple[np.ndarray, np.ndar
     """Each video's group as a number, and whether it is held out."""
     checks.require("holdout", holdout, "at least 0 and below 1", lambda v: (v >= 0) & (v < 1))
     checks.non_negative("seed", seed)
-    group, allowed = np.unique(data.groups, return_inverse=True)[1], trainable(data)
+    group, allowed = np.unique(data.groups, return_inverse=True)[1], data.in_part("train")
     own = np.unique(group[allowed])
     chosen = np.random.default_rng(seed).permutation(len(own)) < int(holdout * len(own))
     return group, allowed & np.isin(group, own[chosen])

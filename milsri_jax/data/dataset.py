@@ -105,13 +105,17 @@ class Dataset:
         return self.replace(use=self.use & videos[:, None], split=None)
 
     def for_training(self) -> "Dataset":
-        return self if self.split is None else self.using(self.split == "train")
+        return self if self.split is None else self.using(self.in_part("train"))
 
     def for_testing(self) -> "Dataset":
         """The split's test videos, or else its validation videos. Without one, all."""
+        return self if self.split is None else self.using(self.in_part("test", "validation"))
+
+    def in_part(self, *parts: str) -> np.ndarray:
+        """[V] bool: the videos of the first of `parts` that the split has. Without a split, all."""
         if self.split is None:
-            return self
-        return self.using(self.split == ("test" if "test" in self.split else "validation"))
+            return np.ones(len(self.ids), bool)
+        return self.split == next((part for part in parts if part in self.split), parts[0])
 
     def with_events(self, events: Any) -> "Dataset":
         """Only these events, matched by name in any letter case."""

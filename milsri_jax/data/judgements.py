@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from milsri_jax.data import tables
+from milsri_jax.data import columns, tables
 from milsri_jax.data.cells import plain, unescape
 from milsri_jax.data.dataset import Dataset
 from milsri_jax.data.errors import reading
@@ -41,6 +41,11 @@ def shot_ids(data: Dataset) -> pd.Index:
         return pd.Index(data.ids)
     videos = zip(data.ids, np.asarray(data.bags.lengths).tolist(), strict=True)
     return pd.Index([f"{video}_{n}" for video, count in videos for n in range(1, count + 1)])
+
+
+def shots_in(data: Dataset, *parts: str) -> np.ndarray:
+    """`Dataset.in_part` for each shot."""
+    return data.in_part(*parts)[np.asarray(data.bags.bag_of_row)]
 
 
 class Judgements(NamedTuple):
@@ -84,6 +89,11 @@ class Judgements(NamedTuple):
         """A text table of shot, concept and judgement: in that order, or under those names."""
         with reading(Path(path)):
             frame = tables.read_columns(Path(path), _COLUMNS)
+            if "split" in columns.roles(tables.sniff(Path(path)).sample[0]):
+                raise ValueError(
+                    "it has a split column, but a split is of whole videos. Move it to a table of "
+                    "video and split, and give that as --video_table."
+                )
             return cls.from_rows(frame[0].map(unescape), frame[1].map(unescape), frame[2])
 
     def on(self, data: Dataset) -> sparse.csc_array:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,27 +22,32 @@ class _Listing(NamedTuple):
     is_benchmarks: bool  # and so lists far more videos than most people have
 
 
-def check(path: Path) -> None:
-    """Raises if no data could make this a table of labels."""
-    conventions.read(path, ())
+def only_divides(path: Path) -> bool:
+    """Whether it gives videos a split or groups, and no labels."""
+    return _has_no_labels(conventions.read(path, ())[0].sample[0])
 
 
-def trainable_and_groups(path: Path, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def trainable_and_groups(
+    path: Path, ids: Sequence[str], files: Sequence[Path], use_split: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Whether the table's split, if it has one, lets each video be trained on; and its group."""
     table = _open(path, ids)
-    first = np.array([own[0] if own else -1 for own in video_names.match(ids, table.videos)])
+    first = np.array([own[0] if own else -1 for own in video_names.match(ids, table.videos, files)])
     listed, may, groups = first >= 0, np.ones(len(ids), bool), np.array(ids, object)
-    if "split" in table.roles:
+    if use_split and "split" in table.roles:
         split = splits.read(table.frame[table.roles["split"]].to_numpy()[first[listed]])
         may[~listed], may[listed] = False, True if split is None else split == "train"
     if "group" in table.roles:
-        named = table.frame[table.roles["group"]].to_numpy()[first]
+        named = table.frame[table.roles["group"]].map(labels.spelling).to_numpy()[first]
         groups = np.where(listed & (named != ""), named, groups)
     return may, groups
 
 
 def attach(data: Dataset, path: Path) -> Dataset:
-    """`data` with the labels of a table: a label or tags column, or a 0/1 column per event."""
+    """`data` with the labels of a table: a label or tags column, or a 0/1 column per event.
+
+    A table of only groups or a split leaves the labels as they are.
+    """
     table = _open(path, [*data.ids, *data.failed], data.ids)
     frame, header, names, roles = table[:4]
     rows = _rows_of(data, table, path)
@@ -69,6 +74,14 @@ def attach(data: Dataset, path: Path) -> Dataset:
         if columns.key(names[column]) not in columns.HOUSEKEEPING + columns.NAMES["group"]
         and labels.is_binary(cell for own in values for cell in own)
     ]
+    found: dict[str, Any] = {}
+    if roles.get("group") in cells:
+        groups = _one_each(data.ids, cells[roles["group"]], "groups")
+        found["groups"] = [group or video for group, video in zip(groups, data.ids, strict=True)]
+    if roles.get("split") in cells:
+        found["split"] = _one_each(data.ids, cells[roles["split"]], "splits")
+    if _has_no_labels(names):
+        return data.replace(**found)
     if roles.get("label") in cells:
         values, events = read(roles["label"])
     elif flags and set(unknown) <= set(flags):
@@ -83,13 +96,7 @@ def attach(data: Dataset, path: Path) -> Dataset:
             "or give each event a named column of 0 and 1"
             + (f", which {other[0]} is not." if other else ".")
         )
-    found = {"labels": values, "events": events, "use": None, "shot_labels": None}
-    if roles.get("group") in cells:
-        groups = _one_each(data.ids, cells[roles["group"]], "groups")
-        found["groups"] = [group or video for group, video in zip(groups, data.ids, strict=True)]
-    if roles.get("split") in cells:
-        found["split"] = _one_each(data.ids, cells[roles["split"]], "splits")
-    return data.replace(**found)
+    return data.replace(labels=values, events=events, use=None, shot_labels=None, **found)
 
 
 def _open(path: Path, ids: Sequence[str], needed: Sequence[str] | None = None) -> _Listing:
@@ -104,6 +111,11 @@ def _open(path: Path, ids: Sequence[str], needed: Sequence[str] | None = None) -
         roles["bag"] = next(listing, 0)
     videos = [unescape(video) for video in frame[roles["bag"]]]
     return _Listing(frame, header, names, roles, videos, is_benchmarks)
+
+
+def _has_no_labels(names: list[str]) -> bool:
+    roles = columns.roles(names).keys() & {"bag", "group", "split"}
+    return "bag" in roles and len(roles) == len([*filter(None, names)]) > 1
 
 
 def _is_header(row: list[str], stems: set[str]) -> bool:

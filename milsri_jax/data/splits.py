@@ -15,21 +15,25 @@ _PART_OF = {part: part for part in PARTS} | {"training": "train", "testing": "te
 _PART_OF |= dict.fromkeys(("val", "valid", "dev"), "validation")
 
 
+def part_of(word: str) -> str | None:
+    return _PART_OF.get(spelling(word))
+
+
 def is_part(word: str) -> bool:
-    return spelling(word) in _PART_OF
+    return part_of(word) is not None
 
 
 def read(words: Iterable[str]) -> np.ndarray | None:
     """None where they divide nothing: they are all one part, or are numbers of folds."""
     words = [str(word) for word in words]
-    part_of = {word: _PART_OF.get(spelling(word), spelling(word)) for word in dict.fromkeys(words)}
-    if len(set(part_of.values())) == 1 or all(map(is_number, filter(None, part_of))):
+    parts = {word: part_of(word) or spelling(word) for word in dict.fromkeys(words)}
+    if len(set(parts.values())) == 1 or all(map(is_number, filter(None, parts))):
         return None
-    for word in (word for word, part in part_of.items() if part not in PARTS):
+    for word in (word for word, part in parts.items() if part not in PARTS):
         raise ValueError(
             f"a split is {word!r}; expected {', '.join(PARTS)}. Mend it, or pass --split all."
         )
-    return np.array([part_of[word] for word in words])
+    return np.array([parts[word] for word in words])
 
 
 def settle(data: Dataset, part: str | None) -> Dataset:
@@ -37,7 +41,7 @@ def settle(data: Dataset, part: str | None) -> Dataset:
     split = None if part == "all" or data.split is None else read(data.split)
     data = data.replace(split=split)
     if part is not None and part != "all":
-        wanted = _PART_OF.get(spelling(part))
+        wanted = part_of(part)
         if split is None or wanted not in split.tolist():
             raise ValueError(f"it has no split with a part {part!r}.")
         if not data.events:

@@ -55,7 +55,7 @@ def train_network(
         rows = rows._replace(scale=rows.scale * bags.dim**0.5)
     balance = np.sqrt(np.maximum((signs < 0).sum(1), 1) / np.maximum((signs > 0).sum(1), 1))
     kept: dict[int, Any] = {}
-    state, done = _initial(module, bags.dim, seed), 0
+    state, done = _initial(module, bags.dim, jax.random.key(seed % 2**32)), 0
     checkpoints = Checkpoints(folder)
     if saved := checkpoints.restore(lambda note: (state, dict.fromkeys(note["kept"], state[0]))):
         done, (state, kept) = saved[0]["epoch"], saved[1]
@@ -92,9 +92,9 @@ def _optimiser(learning_rate: Any) -> optax.GradientTransformation:
 
 
 @jax.jit(static_argnums=(0, 1))
-def _initial(module: Any, dim: int, seed: int) -> tuple[Any, Any]:
+def _initial(module: Any, dim: int, key: jax.Array) -> tuple[Any, Any]:
     example = jnp.zeros((1, 1, dim), jnp.float32), jnp.ones((1, 1), bool)
-    params = module.init(jax.random.key(seed), *example)["params"]
+    params = module.init(key, *example)["params"]
     return params, _optimiser(0.0).init(params)
 
 

@@ -1,5 +1,6 @@
 """A training run's state in Orbax checkpoints, so that the same call resumes after a kill."""
 
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,7 @@ class Checkpoints:
         try:
             note, arrays = _STORE.load(self._folder)
         except (ValueError, FileNotFoundError):  # there is none, or it is damaged
+            shutil.rmtree(self._folder, ignore_errors=True)
             return None
         leaves = [arrays[str(i)] for i in range(len(arrays))]
         return note, jax.tree.unflatten(jax.tree.structure(like(note)), leaves)

@@ -58,7 +58,8 @@ def train_keyframes(
     tick: Callable[[int], object],
 ) -> Any:
     """The parameters. With a `folder`, the same call resumes at its last checkpoint."""
-    state = _initial(module, pixels.shape[2:], body, seed)
+    key = jax.random.key(seed % 2**32)
+    state = _initial(module, pixels.shape[2:], body, key)
     checkpoints, steps, done = Checkpoints(folder), steps_of(examples, epochs), 0
     if saved := checkpoints.restore(lambda _: state):
         done, state = saved[0]["step"], saved[1]
@@ -74,7 +75,7 @@ def train_keyframes(
     for step in range(done, steps):
         epoch, place = divmod(step, steps // epochs)
         shots, keyframes, classes = (column[order(epoch)[place]] for column in examples)
-        state = _step(module, state, pixels[shots, keyframes], classes, rates[step], seed, step)
+        state = _step(module, state, pixels[shots, keyframes], classes, rates[step], key, step)
         checkpoints.save_if_due({"step": step + 1}, state, last=step + 1 == steps)
         tick(1)
     params = jax.device_get(state[0])
@@ -93,8 +94,8 @@ def _optimiser(module: KeyframeNetwork, rate: Any) -> optax.GradientTransformati
 
 
 @jax.jit(static_argnums=(0, 1))
-def _initial(module: KeyframeNetwork, shape: tuple[int, ...], body: Any, seed: int) -> Any:
-    params = module.init(jax.random.key(seed), jnp.zeros((1, *shape), jnp.float32))["params"]
+def _initial(module: KeyframeNetwork, shape: tuple[int, ...], body: Any, key: jax.Array) -> Any:
+    params = module.init(key, jnp.zeros((1, *shape), jnp.float32))["params"]
     params = {"body": body or params["body"], "head": params["head"]}
     return params, _optimiser(module, 0.0).init(params)
 
@@ -106,10 +107,10 @@ def _step(
     frames: jax.Array,
     classes: jax.Array,
     rate: jax.Array,
-    seed: int,
+    key: jax.Array,
     step: int,
 ) -> Any:
-    key = jax.random.fold_in(jax.random.key(seed), step)
+    key = jax.random.fold_in(key, step)
     mirrored = jax.random.bernoulli(key, shape=(len(frames), 1, 1, 1))
     frames = jnp.where(mirrored, frames[:, :, ::-1], frames).astype(jnp.float32)
 

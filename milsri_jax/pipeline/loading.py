@@ -108,20 +108,22 @@ def load(
         if isinstance(settings.get("feature"), list | tuple):
             raise ValueError("only `extract` takes several features. Name one.")
     store = path
+    keeps_labels = labels is None
+    if labels:  # read now, as a wrong name should not show only after hours
+        with reading(Path(labels)):
+            keeps_labels = label_table.only_divides(Path(labels))
     if kind == "videos":
-        fit_on = None
-        if labels:
-            with reading(Path(labels)):
-                label_table.check(Path(labels))  # a wrong name should not show only after hours
-            fit_on = None if split == "all" else training_videos(Path(labels))
+        fit_on = training_videos(Path(labels), path, split) if labels else None
         store = extract(path, model=model, fit_on=fit_on, progress=progress, **settings).out
     with reading(path):
         if kind == "table":
             table, implied = (
                 arff.read(path) if path.suffix.lower() == ".arff" else (tables.sniff(path), {})
             )
-            given = None if labels is None else relabel
-            data = instance_table.read(table, given, dim, **implied | columns)
+            data = instance_table.read(
+                table, None if keeps_labels else relabel, dim, **implied | columns
+            )
+            data = relabel(data) if keeps_labels else data
         elif kind in ("videos", "store", "per_video"):
             if kind == "per_video":
                 data = feature_folder.read(path, streams, Path(labels) if labels else None)
@@ -131,7 +133,7 @@ def load(
             if data.failed:
                 on_failed(data.failed)
             data = data.replace(split=video_folder.split_by_subfolder(data.ids))
-            if labels is None:
+            if keeps_labels:
                 learned = events[0] if len(events) == 1 else None
                 data = video_folder.label_by_subfolder(data, positive or learned)
                 data = data if data.events else conventions.label_by_name(data)
@@ -168,19 +170,24 @@ def kind_of(path: Path) -> Kind:
     return "per_video" if suffix == ".txt" and array_files.is_bare_matrix(path) else _KINDS[suffix]
 
 
-def training_videos(labels: Path) -> Callable[[list[str]], list[bool]]:
+def training_videos(
+    labels: Path, videos: Path, part: str | None = None
+) -> Callable[[list[str]], list[bool]]:
     """For `extract`'s `fit_on`: the videos that neither this table nor a subfolder holds out.
 
-    Where none is, half of the table's groups are, so that cross-validation has some to test.
+    Where no split will do the testing, half of the table's groups are spared for cross-validation.
     """
+    root = (videos if videos.is_dir() else videos.parent).resolve()
 
     def allowed(ids: list[str]) -> list[bool]:
         with reading(labels):
-            may, groups = label_table.trainable_and_groups(labels, ids)
-        may &= video_folder.trainable(ids)
-        names, group = np.unique(groups, return_inverse=True)
-        if may.all() and len(names) < len(ids):
-            may = np.random.default_rng(0).permutation(len(names))[group] < len(names) / 2
+            files = [root / video for video in ids]
+            may, groups = label_table.trainable_and_groups(labels, ids, files, part != "all")
+        may &= part == "all" or video_folder.trainable(ids)
+        names, group = np.unique(groups[may], return_inverse=True)
+        if (may.all() or splits.part_of(part or "") == "train") and len(names) < len(group):
+            order = np.random.default_rng(0).permutation(len(names))
+            may[np.flatnonzero(may)] = order[group] < len(names) / 2
         return may.tolist()
 
     return allowed

@@ -156,3 +156,33 @@ def test_a_chain_of_steps_resumes_past_its_finished_ones(as_scores, tmp_path):
     assert values(scores.in_steps(steps, tmp_path / "s")).tolist() == [[30, 60]]
     assert done == [2, 3, 3, 5]
     assert [entry.name for entry in tmp_path.iterdir() if entry.is_dir()] == ["s"]
+
+
+def test_a_refused_chain_leaves_no_scratch(as_scores, tmp_path):
+    steps = [
+        lambda _, out: concepts.fuse([as_scores(a=[1, 2])], out=out),
+        lambda last, out: concepts.propagate(last, None, [("a", "unknown")], out=out),
+    ]
+    with pytest.raises(ValueError, match="unknown"):
+        scores.in_steps(steps, tmp_path / "s")
+    assert not [entry for entry in tmp_path.iterdir() if entry.is_dir()]
+
+
+def test_weights_relatives_and_map_each_keep_to_their_part(as_scores):
+    """The first system is right on validation, and the second elsewhere."""
+    split = np.repeat(["train", "validation", "test"], [2, 2, 4])
+    own = np.float32([-1, 1, 1, -1, -1, 1, -1, 1])
+    first, second = (as_scores(a=s, b=own).replace(split=split) for s in (own, -3 * own))
+    rows = [0, 2, 4, 6, 2, 4, 6, 1], list("aaaabbbb")
+    judgements = concepts.Judgements.from_rows(*rows, 1)
+    weights = concepts.learn_weights([first, second], judgements, unjudged_negative=True)
+    assert weights["a"][0] > 3 * weights["a"][1]
+    only_a = concepts.Judgements.from_rows(rows[0][:4], "a", 1)
+    assert concepts.mean_ap(second, only_a, unjudged_negative=True) == 1
+    negatives = concepts.Judgements.from_rows(
+        [*rows[0], 3, 5], [*rows[1], *"aa"], [1] * 8 + [0] * 2
+    )
+    np.testing.assert_allclose(values(concepts.propagate(second, negatives)), values(second), 1e-5)
+    assert values(concepts.propagate(second.replace(split=None), negatives))[0, 0] < 2.9
+    with pytest.raises(ValueError, match="no validation part"):
+        concepts.learn_weights([first.replace(split=np.repeat(["train", "test"], 4))], judgements)

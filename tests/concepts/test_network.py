@@ -68,7 +68,7 @@ def test_it_learns_and_reloads(backbone, monkeypatch, tmp_path):
 @pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_network(monkeypatch, tmp_path):
     (data, judgements), steps, step = coloured(), [], keyframe_training._step
-    options = {"epochs": 2, "unjudged_negative": True, "holdout": 0}
+    options = {"epochs": 2, "unjudged_negative": True, "holdout": 0, "seed": 2**31}
     whole = train_network(data, judgements, **options)
 
     def counted(*arguments):
@@ -100,3 +100,12 @@ def test_the_network_sees_only_a_splits_training_part(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train_network(data, judgements, unjudged_negative=True, holdout=0)
     assert sorted(seen) == list(range(0, len(SHOWN), 2))
+
+
+def test_a_damaged_checkpoint_is_replaced(monkeypatch, tmp_path):
+    monkeypatch.setattr(checkpoints, "_SAVE_SECONDS", 0)
+    (tmp_path / "checkpoint.json").write_text("{")
+    kept = checkpoints.Checkpoints(tmp_path)
+    assert kept.restore(lambda _: [0]) is None
+    kept.save_if_due({"step": 1}, [np.ones(2)], last=True)
+    assert kept.restore(lambda _: [0])[0]["step"] == 1

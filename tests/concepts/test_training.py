@@ -169,3 +169,10 @@ def test_only_a_splits_training_part_is_learned_from(tmp_path):
     flags += ["--unjudged_negative", "--method", "svm"]
     assert_refused(milsri("concepts", "train", *flags), "training part")
     assert list(result_of("concepts", "train", *flags, "--split", "all")["concepts"]) == [*NAMES]
+
+    np.savez(tmp_path / "d.npz", **packed.arrays_of(data))
+    pd.DataFrame({"video": data.ids, "split": split}).to_csv(tmp_path / "v.csv", index=False)
+    refused = milsri("concepts", "train", *flags, "--video_table", tmp_path / "v.csv")
+    assert_refused(refused, "training part")
+    rows.assign(split="test").to_csv(tmp_path / "j.csv", index=False)
+    assert_refused(milsri("concepts", "train", *flags), "--video_table")

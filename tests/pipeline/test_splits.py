@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 import milsri_jax as ms
-from milsri_jax.data import splits
+from milsri_jax.data import packed, splits
 from milsri_jax.pipeline.loading import training_videos
+from tests.cli.running import assert_refused, milsri, result_of
 
 QUICK = {"search": "none", "rounds": 1}
 
@@ -68,8 +69,46 @@ def test_an_encoder_may_see_half_of_the_groups_or_else_the_training_part(tmp_pat
     ids, path = [f"v{n}.mp4" for n in range(12)], tmp_path / "labels.csv"
     table = pd.DataFrame({"video": ids, "label": [0, 1] * 6})
     table.to_csv(path, index=False)
-    assert all(training_videos(path)(ids))
-    table.assign(group=np.repeat(list("abcd"), 3)).to_csv(path, index=False)
-    assert sorted(np.reshape(training_videos(path)(ids), (4, 3)).sum(1)) == [0, 0, 3, 3]
-    table.assign(group=list("ab") * 6, split=["train"] * 11 + ["test"]).to_csv(path, index=False)
-    assert training_videos(path)([*ids, "unlisted.mp4"]) == [True] * 11 + [False] * 2
+    assert all(training_videos(path, tmp_path)(ids))
+    table = table.assign(group=list("aAabbBcccddd"))
+    table.assign(split=["train"] * 9 + ["test"] * 3).to_csv(path, index=False)
+
+    def by_group(part):
+        return np.reshape(training_videos(path, tmp_path, part)(ids), (4, 3)).sum(1).tolist()
+
+    assert by_group(None) == [3, 3, 3, 0]
+    assert sorted(by_group("all")) == [0, 0, 3, 3]
+    assert sorted(by_group("Training")[:3]) == [0, 3, 3]
+    assert not training_videos(path, tmp_path)([*ids, "unlisted.mp4"])[-1]
+    table.to_csv(path, index=False)
+    assert sorted(by_group(None)) == [0, 0, 3, 3]
+
+
+def test_an_encoder_tells_videos_of_one_name_apart_by_their_folders(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "l.csv").write_text("video,label\na/1.mp4,1\nb/1.mp4,0\n")
+    assert training_videos(tmp_path / "l.csv", tmp_path / "a")(["1.mp4"]) == [True]
+
+
+def test_a_table_may_give_only_the_split(table, tmp_path):
+    data = ms.load(table, split="all")
+    np.savez(tmp_path / "d.npz", **packed.arrays_of(data))
+    split = ["validation"] + ["train"] * 15
+    pd.DataFrame({"video": data.ids, "split": split}).to_csv(tmp_path / "s.csv", index=False)
+    for source in (tmp_path / "d.npz", table):
+        found = ms.load(source, tmp_path / "s.csv")
+        assert found.split.tolist() == split
+        np.testing.assert_array_equal(found.labels, data.labels)
+
+
+@pytest.mark.slow
+def test_every_command_that_reads_a_split_can_pass_over_it(table, tmp_path):
+    model = tmp_path / "model"
+    result_of("train", "--data", table, "--out", model, "--search", "none")
+    flags = "--model", model, "--data", table, "--out", tmp_path / "out.html"
+    assert milsri("report", *flags, "--training_data", table, "--split", "test").status == 0
+    table.write_text(table.read_text().replace("Test", "holdout"))
+    flags = *flags[:-1], tmp_path / "ranking.csv"
+    assert_refused(milsri("predict", *flags), "--split all")
+    result_of("predict", *flags, "--split", "all")
+    assert len(pd.read_csv(flags[-1])) == 16

@@ -10,6 +10,7 @@ from milsri_jax.video import descriptors, fisher
 from milsri_jax.video.codebook import bag_of_words, kmeans
 from milsri_jax.video.reservoir import Reservoir
 from milsri_jax.video.word_search import arranged, nearest_words
+from tests.video_files import texture
 
 
 def blobs(seed, count=3000, dim=6, centres=5):
@@ -41,6 +42,15 @@ def test_nearest_words_of_real_numbers_far_from_zero(size):
     words, x = np.split(1000 + blobs(size, dim=48), [size])
     found = nearest_words(x, arranged(words))
     np.testing.assert_array_equal(found, cdist(x, words).argmin(1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["sift_dense", "csift_dense"])
+def test_nearest_words_of_sift_descriptors(name):
+    words, x = (descriptors.sift_of(name, texture(seed, (180, 240)))[0] for seed in (0, 1))
+    book = arranged(words)
+    assert book.sketches is not None
+    np.testing.assert_array_equal(nearest_words(x, book), cdist(x, words, "sqeuclidean").argmin(1))
 
 
 def test_a_codebook_of_one_word_repeated_gives_the_first():
@@ -80,11 +90,11 @@ def test_the_worked_example_before_normalising():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_fisher_vectors_and_likelihoods_match_the_libraries(seed):
-    skimage = pytest.importorskip("skimage.feature", reason="it has no build for Python 3.15")
     x = blobs(seed)
     model = GaussianMixture(5, covariance_type="diag", random_state=0).fit(x[1500:].astype(float))
     sums = fisher.statistics(x[:1500], mixture := as_mixture(model))
     assert sums.log_likelihood / 1500 == pytest.approx(model.score(x[:1500]), abs=1e-4)
+    skimage = pytest.importorskip("skimage.feature", reason="it has no build for Python 3.15")
     # scikit-image begins with the weights' gradient, and negates that of the deviations.
     theirs = skimage.fisher_vector(x[:1500].astype(float), model)[5:] * np.repeat([1, -1], 30)
     np.testing.assert_allclose(fisher.fisher_vector(sums, mixture, False), theirs, atol=1e-4)

@@ -93,14 +93,14 @@ def _fuse(flags: argparse.Namespace) -> Any:
         rules = shot_tables.read_rules(flags.implies) if flags.implies else ()
         steps.append(lambda scores, out: concepts.propagate(scores, related, rules, out=out))
     if flags.junk:
-        videos = load(flags, labels=False, path=flags.junk)
+        videos = load(flags, labels=False, path=flags.junk, split="all")
         steps.append(lambda scores, out: concepts.demote_junk(scores, videos, out=out))
     return in_steps(steps, flags.out)
 
 
 def _rerank(flags: argparse.Namespace) -> Any:
     lists = _scores(flags.scores)
-    features = [load(flags, labels=False, path=path) for path in flags.data or ()]
+    features = [load(flags, labels=False, path=path, split="all") for path in flags.data or ()]
     text = flags.metadata and shot_tables.read_text(flags.metadata, flags.text_column, lists[0])
     options = given(flags, ["method", "positives", "seed"])
     return concepts.rerank(lists, features, text, out=flags.out, **options)

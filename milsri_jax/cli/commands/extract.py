@@ -10,7 +10,7 @@ from milsri_jax.pipeline.loading import training_videos
 
 def run(flags: argparse.Namespace) -> Result:
     options = given(flags, [*VIDEO_FLAGS, "model", "shard"])
-    options["fit_on"] = flags.labels and training_videos(flags.labels)
+    options["fit_on"] = flags.labels and training_videos(flags.labels, flags.videos, flags.split)
     done = extract(flags.videos, flags.out, progress=True, **options)
     flags.failed.update(done.failed)
     lines = [

@@ -23,7 +23,8 @@ def load(
     Videos that could not be read are added to `flags.failed`, which `main` reports.
     """
     options = given(flags, [*COLUMN_FLAGS, *VIDEO_FLAGS, "streams"])
-    options |= given(flags, ["positive", "split"] if labels else ["split"])
+    options |= given(flags, ["positive", "split"]) if labels else {}
+    options |= {"split": "all"} if getattr(flags, "split", None) == "all" else {}
     if flags.command == "predict":
         options.pop("shots", None)  # its output file
     if getattr(flags, "method", None) == "lstm" and not options.keys() & SHOT_FLAGS.keys():
@@ -31,7 +32,7 @@ def load(
 
         if kind_of(flags.data) == "videos":  # the paper gives it a frame a second
             options |= {"shots": "fixed", "max_seconds": 1.0}
-    table = flags.labels if labels else False
+    table = flags.labels if labels else getattr(flags, "video_table", None) or False
     options |= {"model": detector, "progress": True, "on_failed": flags.failed.update}
     return ms.load(path or flags.data, table, **options, **more)
 
