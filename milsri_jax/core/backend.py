@@ -20,7 +20,7 @@ class Tuning(NamedTuple):
 
 
 # A CPU wants little arithmetic on what stays in its caches. An accelerator wants few launches.
-CPU = Tuning(128, 0, 128, 2**22, 2**10, 16, False)
+CPU = Tuning(128, 0, 128, 2**21, 2**10, 16, False)
 ACCELERATOR = Tuning(4096, 16, 8192, 2**27, 2**16, 64, True)
 
 _chosen = jax.make_user_context(None)  # part of every compilation's key

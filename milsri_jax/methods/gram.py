@@ -13,6 +13,7 @@ from milsri_jax.core.rows import Rows, matmul, unscaled
 
 MAX_ROWS = 12_000  # the matrix is then 1.2 GB in float64
 _COLUMNS_AT_ONCE = 4096
+_BAND = 1024  # rows
 _NEGLIGIBLE = 1e-6  # of the largest squared norm; float32 products resolve no less
 
 
@@ -43,7 +44,7 @@ def narrowed(rows: Rows) -> Narrowed:
         return Narrowed(rows, rows)
     from scipy.linalg.lapack import dpstrf
 
-    gram = np.asarray(_gram(rows)).astype(np.float64).T
+    gram = np.asarray(_upper_gram(rows)).astype(np.float64).T
     lower, order, rank, _ = dpstrf(gram, _NEGLIGIBLE * gram.diagonal().max(), 1, overwrite_a=1)
     factor = aligned_empty((count, count), rows.centre.dtype)
     lower[:, rank:] = 0
@@ -52,15 +53,19 @@ def narrowed(rows: Rows) -> Narrowed:
 
 
 @jax.jit
-def _gram(rows: Rows) -> jax.Array:
+def _upper_gram(rows: Rows) -> jax.Array:
+    """In bands of rows, which leave out most of what lies below the diagonal."""
     count, dim = rows.x.shape
     steps = -(-dim // _COLUMNS_AT_ONCE)
-    width = -(-dim // steps)
+    width, firsts = -(-dim // steps), range(0, count, _BAND)
 
-    def add(i: jax.Array, total: jax.Array) -> jax.Array:
+    def add(i: jax.Array, bands: list[jax.Array]) -> list[jax.Array]:
         start = jnp.minimum(i * width, dim - width)
         x, centre, scale = (lax.dynamic_slice_in_dim(a, start, width, -1) for a in rows[:3])
         part = (x - centre) * scale * (start + jnp.arange(width) >= i * width)
-        return total + matmul(part, part.T)
+        pairs = zip(bands, firsts, strict=True)
+        return [band + matmul(part[a : a + _BAND], part[a:].T) for band, a in pairs]
 
-    return lax.fori_loop(0, steps, add, jnp.zeros((count, count), rows.centre.dtype))
+    zeros = [jnp.zeros((min(_BAND, count - a), count - a), rows.centre.dtype) for a in firsts]
+    bands = lax.fori_loop(0, steps, add, zeros)
+    return jnp.vstack([jnp.pad(band, ((0, 0), (count - band.shape[1], 0))) for band in bands])

@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ import milsri_jax as ms
 from milsri_jax import concepts
 from milsri_jax.concepts import learners
 from milsri_jax.concepts.training import METHODS
+from milsri_jax.core.rows import unscaled
 from milsri_jax.data import packed
 from milsri_jax.data.judgements import signs_of
 from milsri_jax.methods import gram
@@ -176,3 +178,12 @@ def test_only_a_splits_training_part_is_learned_from(tmp_path):
     assert_refused(refused, "training part")
     rows.assign(split="test").to_csv(tmp_path / "j.csv", index=False)
     assert_refused(milsri("concepts", "train", *flags), "--video_table")
+
+
+def test_the_factor_has_the_dot_products_of_the_wide_rows(monkeypatch):
+    monkeypatch.setattr(gram, "_BAND", 16)
+    monkeypatch.setattr(gram, "_COLUMNS_AT_ONCE", 40)
+    x = np.random.default_rng(0).standard_normal((37, 101), np.float32)
+    factor = np.asarray(gram.narrowed(unscaled(jnp.asarray(x), x[0] / 2)).rows.x)
+    assert factor.shape == (37, 37)
+    assert_allclose(factor @ factor.T, (x - x[0] / 2) @ (x - x[0] / 2).T, atol=1e-3)
