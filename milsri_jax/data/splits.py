@@ -19,10 +19,6 @@ def part_of(word: str) -> str | None:
     return _PART_OF.get(spelling(word))
 
 
-def is_part(word: str) -> bool:
-    return part_of(word) is not None
-
-
 def read(words: Iterable[str]) -> np.ndarray | None:
     """None where they divide nothing: they are all one part, or are numbers of folds."""
     words = [str(word) for word in words]

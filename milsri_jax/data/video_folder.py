@@ -36,7 +36,7 @@ def list_videos(path: Path) -> tuple[Path, list[str]]:
 def split_by_subfolder(ids: Sequence[str]) -> np.ndarray | None:
     """Each video's part, if the top subfolders are named like `train` and `test`."""
     tops = [video.partition("/")[0] if "/" in video else "" for video in ids]
-    return splits.read(tops) if all(map(splits.is_part, tops)) else None
+    return splits.read(tops) if all(map(splits.part_of, tops)) else None
 
 
 def trainable(ids: Sequence[str]) -> list[bool]:

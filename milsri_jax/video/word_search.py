@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from milsri_jax.core.rows import power_of_two
+from milsri_jax.core.rows import matmul, power_of_two
 
 _GROUP = 32  # words
 _FEWEST_WORDS = 1024  # for the bounds to pay
@@ -90,7 +90,7 @@ def _neighbours(points: np.ndarray) -> np.ndarray:
 
 @jax.jit
 def _sketch(centred: jax.Array, axes: jax.Array) -> jax.Array:
-    head, whole = jnp.dot(centred, axes, precision="highest"), jnp.sum(centred**2, 1)
+    head, whole = matmul(centred, axes), jnp.sum(centred**2, 1)
     rest = jnp.maximum(whole - jnp.sum(head**2, 1), 0) + _SLACK * whole
     return jnp.c_[head, jnp.sqrt(rest)]
 
@@ -129,7 +129,7 @@ def _visit(x: jax.Array, book: Codebook, wanted: np.ndarray, best: np.ndarray) -
 def _bounds(x: jax.Array, count: jax.Array, book: Codebook) -> jax.Array:  # [G, N]
     def by_group(rows: jax.Array) -> jax.Array:
         sketches = jnp.c_[_sketch(rows - book.centre, book.axes), jnp.ones(len(rows), jnp.float32)]
-        bounds = jnp.dot(book.sketches, sketches.T, precision="highest")
+        bounds = matmul(book.sketches, sketches.T)
         return bounds.reshape(*book.numbers.shape, -1).max(1)
 
     return _in_pieces(by_group, x, count, _ROWS_IN_CACHE, axis=1)
@@ -149,7 +149,7 @@ def _among_all(x: jax.Array, count: jax.Array, book: Codebook) -> jax.Array:
 
 def _best_of_group(x: jax.Array, book: Codebook, group: Any) -> tuple[jax.Array, jax.Array]:
     # XLA vectorises a maximum across rows, but not an argmax.
-    products = jnp.dot(book.words[group], (x - book.centre).T, precision="highest")
+    products = matmul(book.words[group], (x - book.centre).T)
     closeness = products - book.halves[group][:, None]
     best = closeness.max(0)
     return best, jnp.where(closeness == best, book.numbers[group][:, None], book.size).min(0)
